@@ -1,0 +1,80 @@
+// Python objects as the core's views and execution settings.
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <span>
+#include <string_view>
+
+#include "unmix/array.h"
+#include "unmix/execution.h"
+
+namespace unmix::python {
+
+namespace nb = nanobind;
+
+/// Holds an array's memory through the buffer protocol, which takes any byte strides and costs a
+/// tenth of a DLPack exchange. `None` is "not given", and a Python float is a scalar.
+class Buffer {
+ public:
+  explicit Buffer(nb::handle object, int flags = PyBUF_RECORDS_RO) : object_(object) {
+    if (object.is_none() || PyFloat_Check(object.ptr())) return;
+    if (PyObject_GetBuffer(object.ptr(), &buffer_, flags) != 0) throw nb::python_error();
+  }
+  ~Buffer() { PyBuffer_Release(&buffer_); }
+  Buffer(const Buffer&) = delete;
+  Buffer& operator=(const Buffer&) = delete;
+
+  ArrayView view() const {
+    if (object_.is_none()) return {};
+    if (buffer_.obj == nullptr) return PyFloat_AsDouble(object_.ptr());
+    Shape shape;
+    Shape strides;
+    for (int axis = 0; axis < buffer_.ndim; ++axis) {
+      shape.push_back(buffer_.shape[axis]);
+      strides.push_back(buffer_.strides[axis]);
+    }
+    return {buffer_.buf, element_type(), shape, strides};
+  }
+
+ protected:
+  Py_buffer buffer_{};
+
+ private:
+  ElementType element_type() const {
+    std::string_view format = buffer_.format;
+    if (format.starts_with('=') || format.starts_with('<')) format.remove_prefix(1);
+    if (format == "Zf") return ElementType::kComplex64;
+    if (format == "Zd") return ElementType::kComplex128;
+    if (format == "f") return ElementType::kFloat32;
+    if (format == "d") return ElementType::kFloat64;
+    throw nb::type_error("arrays must be float32, float64, complex64 or complex128");
+  }
+
+  nb::handle object_;
+};
+
+/// A contiguous array to be filled, or `None` for an output that is not wanted.
+template <class T>
+class Output : Buffer {
+ public:
+  explicit Output(nb::handle object) : Buffer(object, PyBUF_CONTIG) {}
+
+  std::span<T> span() const {
+    return {static_cast<T*>(buffer_.buf), static_cast<std::size_t>(buffer_.len) / sizeof(T)};
+  }
+};
+
+/// For use with the GIL released. Each report also lets Ctrl-C through.
+inline Execution interruptible(int threads, nb::handle progress) {
+  return {.threads = threads, .progress = [progress](std::size_t done, std::size_t total) {
+            if (done == total && progress.is_none()) return;
+            const nb::gil_scoped_acquire gil;
+            if (PyErr_CheckSignals() != 0) throw nb::python_error();
+            if (!progress.is_none()) progress(done, total);
+          }};
+}
+
+void bind_detect(nb::module_& module);
+
+}  // namespace unmix::python

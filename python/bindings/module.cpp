@@ -1,0 +1,15 @@
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include "convert.h"
+
+NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
+  module.def("instruction_sets", &unmix::instruction_sets,
+             "The instruction sets that this machine runs, best first.");
+  module.def("instruction_set", &unmix::instruction_set,
+             "The instruction set in use: the best, unless UNMIX_ISA names another.");
+  module.def("set_instruction_set", &unmix::set_instruction_set,
+             "Switch the whole process to another instruction set, for tests and benchmarks.");
+  unmix::python::bind_detect(module);
+}

@@ -1,0 +1,76 @@
+"""Checks and conversions that the public functions share."""
+
+import enum
+import numbers
+from collections.abc import Callable
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Progress: TypeAlias = Callable[[int, int], object]
+Choice = TypeVar("Choice", bound=enum.Enum)
+
+SINGLE = frozenset(map(np.dtype, (np.float32, np.complex64)))
+_READ_IN_PLACE = SINGLE | frozenset(map(np.dtype, (np.float64, np.complex128)))
+
+
+def as_array(name: str, value: object) -> NDArray[Any]:
+    """``value`` as an array the core reads. Floating arrays of any strides are not copied."""
+    if type(value) is np.ndarray and value.dtype in _READ_IN_PLACE and value.flags.aligned:
+        return value
+    if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
+        raise ValueError(f"{name} has masked entries; fill them or leave those problems out")
+    try:
+        array = np.asarray(value)
+    except ValueError as error:
+        raise ValueError(f"{name} is not a rectangular array: {error}") from None
+    kind, size = array.dtype.kind, array.dtype.itemsize
+    if kind not in "biufc":
+        given = "None" if value is None else f"a {type(value).__name__} of dtype {array.dtype}"
+        raise TypeError(f"{name} is {given}; it must hold numbers")
+    if kind == "c":
+        dtype = np.dtype(np.complex64 if size <= 8 else np.complex128)
+    else:
+        dtype = np.dtype(np.float32 if size <= (4 if kind == "f" else 2) else np.float64)
+    if array.dtype == dtype and array.flags.aligned:
+        return array
+    # Convert what is stored, so that a broadcast array stays one.
+    stored = array[(*(slice(None if stride else 1) for stride in array.strides), ...)]
+    return np.broadcast_to(stored.astype(dtype), array.shape)
+
+
+def as_optional_array(name: str, value: object) -> NDArray[Any] | float | None:
+    """Like `as_array`, but the core takes None and Python floats as they are."""
+    return value if value is None or type(value) is float else as_array(name, value)
+
+
+def as_choice(name: str, value: object, choices: type[Choice]) -> Choice:
+    """The member of ``choices`` that ``value`` names, in any letter case."""
+    if isinstance(value, str) and value.lower() in choices.__members__:
+        return choices[value.lower()]
+    allowed = ", ".join(map(repr, choices.__members__))
+    raise ValueError(f"{name} is {value!r}; it must be one of {allowed}")
+
+
+def as_count(name: str, value: object) -> int:
+    """A positive whole number."""
+    if isinstance(value, bool) or not isinstance(value, int | np.integer):
+        raise TypeError(f"{name} is {value!r}; it must be a whole number")
+    if not 0 < value < 2**31:
+        raise ValueError(f"{name} is {value}; it must be from 1 to {2**31 - 1}")
+    return int(value)
+
+
+def as_number(name: str, value: object) -> float:
+    """A real number."""
+    if not isinstance(value, numbers.Real):
+        raise TypeError(f"{name} is {value!r}; it must be a real number")
+    return float(value)
+
+
+def thread_limit(threads: int | None, progress: object) -> int:
+    """Check both arguments, and give the core's thread count, in which 0 means all."""
+    if progress is not None and not callable(progress):
+        raise TypeError(f"progress is {progress!r}; it must be a function of (done, total)")
+    return 0 if threads is None else as_count("threads", threads)

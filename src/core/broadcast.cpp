@@ -1,0 +1,39 @@
+#include "core/broadcast.h"
+
+#include <algorithm>
+
+namespace unmix {
+
+std::optional<Shape> broadcast(const Shape& first, const Shape& second) {
+  Shape result;
+  for (std::size_t position = std::max(first.rank(), second.rank()); position > 0; --position) {
+    const std::ptrdiff_t a = position <= first.rank() ? first.from_end(position) : 1;
+    const std::ptrdiff_t b = position <= second.rank() ? second.from_end(position) : 1;
+    if (a != b && a != 1 && b != 1) return std::nullopt;
+    result.push_back(a == 1 ? b : a);
+  }
+  return result;
+}
+
+std::ptrdiff_t broadcast_stride(const ArrayView& array, std::size_t position) {
+  const bool repeats = position > array.rank() || array.shape().from_end(position) == 1;
+  return repeats ? 0 : array.byte_strides().from_end(position);
+}
+
+MatrixLayout matrix_layout(const ArrayView& array, std::size_t axes, std::size_t rows,
+                           std::size_t columns) {
+  if (!array) return {};
+  return {.data = array.data(),
+          .type = array.type(),
+          .rows = rows,
+          .columns = columns,
+          .row_stride = axes >= 2 ? broadcast_stride(array, 2) : 0,
+          .column_stride = axes >= 1 ? broadcast_stride(array, 1) : 0};
+}
+
+double scalar_value(const ArrayView& array) {
+  return is_single(array.type()) ? *reinterpret_cast<const float*>(array.data())
+                                 : *reinterpret_cast<const double*>(array.data());
+}
+
+}  // namespace unmix

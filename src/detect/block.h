@@ -1,0 +1,58 @@
+// A block: as many problems as a register has lanes.
+#pragma once
+
+#include "detect/job.h"
+#include "simd/transpose.h"
+
+UNMIX_KERNEL_BEGIN
+
+using namespace detection;
+
+template <class V>
+LaneOffsets<V> offsets_of(const Place* block, Operand operand) {
+  LaneOffsets<V> offsets;
+  for (std::size_t lane = 0; lane < V::kWidth; ++lane) offsets[lane] = block[lane][operand];
+  return offsets;
+}
+
+template <class E>
+void load(const Job& job, const Place* block, Operand operand, E* out) {
+  load_lanes(job.inputs[operand], offsets_of<RealOf<E>>(block, operand), out);
+}
+
+template <class V>
+bool same_operand(const Place* block, const Place* previous, Operand operand) {
+  return previous != nullptr && offsets_of<V>(block, operand) == offsets_of<V>(previous, operand);
+}
+
+/// Each lane's status. The first fault found stands.
+template <class V>
+struct Faults {
+  HWY_INLINE void require(MaskOf<V> holds, Status otherwise) {
+    code = select(holds | (code > 0), code, static_cast<int>(otherwise));
+  }
+
+  /// In single precision these lanes are solved again in double; in double they pass.
+  HWY_INLINE void require_for_single(MaskOf<V> holds) {
+    if constexpr (kIsSingle<V>) require(holds, Status::kSingular);
+  }
+
+  V code;
+};
+
+/// The sum of |re| + |im|: a size that cannot underflow, and that a NaN or infinity spoils.
+template <class E>
+RealOf<E> magnitude(const E* values, std::size_t count) {
+  using V = RealOf<E>;
+  const V* parts = reinterpret_cast<const V*>(values);
+  const std::size_t size = count * kParts<E>;
+  V even = size % 2 == 1 ? abs(parts[size - 1]) : V(0);
+  V odd = 0;
+  for (std::size_t i = 0; i + 1 < size; i += 2) {
+    even += abs(parts[i]);
+    odd += abs(parts[i + 1]);
+  }
+  return even + odd;
+}
+
+UNMIX_KERNEL_END

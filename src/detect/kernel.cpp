@@ -1,0 +1,71 @@
+// The block loop, compiled once for each instruction set.
+#include "detect/amp.h"
+#include "detect/ep.h"
+#include "detect/ml.h"
+
+UNMIX_KERNEL_BEGIN
+
+/// Moves the lanes that deserve double precision to `places[retries...]`.
+template <class V>
+void collect_retries(const Faults<V>& faults, const Place* block, Place* places,
+                     std::size_t& retries) {
+  const auto retry =
+      (faults.code > 0) & !equal(faults.code, static_cast<int>(Status::kNotConverged));
+  if (!any(retry)) return;
+  typename V::Scalar wanted[V::kWidth];
+  select(retry, 1, 0).store(wanted);
+  for (std::size_t lane = 0; lane < V::kWidth; ++lane) {
+    const bool repeats = retries > 0 && places[retries - 1][kResult] == block[lane][kResult];
+    if (wanted[lane] != 0 && !repeats) places[retries++] = block[lane];
+  }
+}
+
+template <class V, class Method>
+std::size_t solve_with(const Job& job, std::span<Place> places) {
+  Scratch scratch;
+  Channel<V> channel(job, scratch);
+  Symbols<V> symbols(job, scratch);
+  Decisions<V> decisions(job, symbols, scratch);
+  Method method(job, channel, symbols, scratch);
+
+  std::size_t retries = 0;
+  const Place* previous = nullptr;
+  for (std::size_t first = 0; first < places.size(); first += V::kWidth) {
+    const Place* block = &places[first];
+    channel.load_block(block, previous);
+    symbols.load_block(block, channel.faults);
+    decisions.clear();
+    method.solve(decisions);
+    decisions.store(block, channel.faults);
+    if constexpr (kIsSingle<V>) collect_retries(channel.faults, block, places.data(), retries);
+    previous = retries <= first ? block : nullptr;  // Retries may have overwritten it
+  }
+  return retries;
+}
+
+template <class V>
+std::size_t solve(const Job& job, std::span<Place> places) {
+  const Plan& plan = job.plan;
+  if (plan.method == DetectMethod::kMl) return solve_with<V, MaximumLikelihood<V>>(job, places);
+  if (plan.method == DetectMethod::kAmp)
+    return solve_with<V, ApproximateMessagePassing<V>>(job, places);
+  if (plan.method == DetectMethod::kEp && plan.all_on_axes) {
+    return solve_with<V, ExpectationPropagation<V>>(job, places);
+  }
+  return solve_with<V, ExpectationPropagation<Complex<V>>>(job, places);
+}
+
+UNMIX_KERNEL_END
+
+namespace unmix::detection {
+
+template <class T, Isa kIsa>
+std::size_t solve_blocks(IsaTag<kIsa>, const Job& job, std::span<Place> places) {
+  return HWY_NAMESPACE::solve<HWY_NAMESPACE::Lane<T>>(job, places);
+}
+
+template std::size_t solve_blocks<float>(IsaTag<HWY_NAMESPACE::kIsa>, const Job&, std::span<Place>);
+template std::size_t solve_blocks<double>(IsaTag<HWY_NAMESPACE::kIsa>, const Job&,
+                                          std::span<Place>);
+
+}  // namespace unmix::detection

@@ -1,0 +1,68 @@
+#include "detect/plan.h"
+
+#include <algorithm>
+
+#include "core/refuse.h"
+
+namespace unmix::detection {
+namespace {
+
+constexpr int kMaxIterations = 1000;
+
+struct Schedule {
+  int iterations;
+  double damping;
+};
+
+Schedule default_schedule(DetectMethod method, EpVariant variant) {
+  if (method == DetectMethod::kAmp) return {16, 0.1};
+  return variant == EpVariant::kTextbook ? Schedule{10, 0.9} : Schedule{10, 0.5};
+}
+
+}  // namespace
+
+Plan::Plan(const std::vector<Constellation>& constellations, const DetectOptions& options)
+    : method(options.method == DetectMethod::kAuto ? DetectMethod::kEp : options.method),
+      demap(options.demap),
+      variant(options.variant) {
+  if (variant == EpVariant::kTextbook && method != DetectMethod::kEp) {
+    refuse("variant 'textbook' applies only to method 'ep'");
+  }
+  if (method == DetectMethod::kEp || method == DetectMethod::kAmp) {
+    const Schedule defaults = default_schedule(method, variant);
+    iterations = options.iterations.value_or(defaults.iterations);
+    damping = options.damping.value_or(defaults.damping);
+  } else if (options.iterations || options.damping) {
+    refuse("iterations and damping apply only to the methods 'ep' and 'amp'");
+  }
+  if (iterations < 1 || iterations > kMaxIterations) {
+    refuse("iterations is ", iterations, "; it must be from 1 to ", kMaxIterations);
+  }
+  if (!(damping >= 0 && damping < 1)) {
+    refuse("damping is ", damping, "; the weight on the old value must be at least 0 and below 1");
+  }
+  if (constellations.empty()) refuse("modulation is empty; give one, or one for each stream");
+
+  auto& [singles, doubles] = tables;
+  for (const Constellation& constellation : constellations) {
+    const auto earlier =
+        std::find_if(constellations.begin(), constellations.end(),
+                     [&](const auto& other) { return other.points() == constellation.points(); });
+    if (&*earlier != &constellation) {
+      table_of_stream.push_back(table_of_stream[earlier - constellations.begin()]);
+      continue;
+    }
+    table_of_stream.push_back(singles.size());
+    singles.emplace_back(constellation);
+    const Modulation<double>& table = doubles.emplace_back(constellation);
+    bits_per_symbol = std::max(bits_per_symbol, constellation.bits_per_symbol());
+    all_on_axes = all_on_axes && !table.axes.empty();
+    all_unit_energy = all_unit_energy && table.gain == 1;
+  }
+}
+
+}  // namespace unmix::detection
+extern "C" {
+__attribute__((visibility("default"))) double unmix_tune[32] = {0.3, 0.6, 0.8, 0.8, 0.8,  0,  0.5,
+                                                                0.5, 0,   0,   1,   0.05, 0.3};
+}

@@ -1,0 +1,107 @@
+// The scalar step for a block: what the constellations and the bit priors say of each unknown.
+#pragma once
+
+#include "core/scratch.h"
+#include "detect/block.h"
+#include "model/alphabet_posterior.h"
+
+UNMIX_KERNEL_BEGIN
+
+/// One axis of one stream: an unknown of the real model.
+struct Axis {
+  std::size_t stream;
+  std::size_t part;  ///< 0 for the real part, 1 for the imaginary
+};
+
+/// An unknown is a stream (`E` complex) or an axis (`E` real). An axis reports twice its variance,
+/// that of a circular Gaussian with the same spread along it, so that both obey the same equations.
+template <class V>
+class Symbols {
+  using T = typename V::Scalar;
+  using C = Complex<V>;
+
+ public:
+  Symbols(const Job& job, Scratch& scratch)
+      : job_(job),
+        bits_(job.plan.bits_per_symbol),
+        modulations_(scratch.take<const Modulation<T>*>(job.streams)),
+        axes_(scratch.take<Axis>(2 * job.streams)),
+        prior_llr_(job.inputs[kPrior] ? scratch.take<V>(job.streams * bits_) : nullptr),
+        work_(scratch.take<V>(std::size_t{1} << bits_)) {
+    for (std::size_t k = 0; k < job.streams; ++k) {
+      modulations_[k] = &job.plan.modulation<T>(k);
+      for (std::size_t part = 0; part < modulation(k).axes.size(); ++part) {
+        axes_[axis_count_++] = {k, part};
+      }
+    }
+  }
+
+  void load_block(const Place* block, Faults<V>& faults) {
+    if (!has_priors()) return;
+    load(job_, block, kPrior, prior_llr_);
+    for (std::size_t k = 0; k < job_.streams; ++k) {
+      for (const std::size_t position : modulation(k).plane.bit_position) {
+        faults.require(abs(prior_llr(k)[position]) >= 0, Status::kInvalidInput);
+      }
+    }
+  }
+
+  bool has_priors() const { return prior_llr_ != nullptr; }
+  const V* prior_llr(std::size_t stream) const {
+    return has_priors() ? prior_llr_ + stream * bits_ : nullptr;
+  }
+  const Modulation<T>& modulation(std::size_t stream) const { return *modulations_[stream]; }
+  const Axis& axis(std::size_t unknown) const { return axes_[unknown]; }
+
+  template <class E>
+  std::size_t unknowns() const {
+    return kIsComplex<E> ? job_.streams : axis_count_;
+  }
+
+  template <class E>
+  const Alphabet<T>& alphabet(std::size_t unknown) const {
+    return kIsComplex<E> ? modulation(unknown).plane
+                         : modulation(axis(unknown).stream).axes[axis(unknown).part];
+  }
+
+  template <class E>
+  HWY_INLINE AlphabetPosterior<E> posterior(const Alphabet<T>& values, std::size_t stream) const {
+    return {values, prior_llr(stream), work_};
+  }
+
+  HWY_INLINE Moments<V> moments(std::size_t unknown, const Gaussian<V>& message) const {
+    const Moments<V> result =
+        posterior<V>(alphabet<V>(unknown), axis(unknown).stream).moments_given(message);
+    return {result.mean, 2 * result.variance};
+  }
+
+  HWY_INLINE Moments<C> moments(std::size_t stream, const Gaussian<C>& message) const {
+    const auto& axes = modulation(stream).axes;
+    if (axes.empty()) return posterior<C>(modulation(stream).plane, stream).moments_given(message);
+    const Moments<V> re =
+        posterior<V>(axes[0], stream).moments_given({message.shift.re, message.precision});
+    if (axes.size() == 1) return {C(re.mean), re.variance};
+    const Moments<V> im =
+        posterior<V>(axes[1], stream).moments_given({message.shift.im, message.precision});
+    return {C(re.mean, im.mean), re.variance + im.variance};
+  }
+
+  template <class E>
+  HWY_INLINE Moments<E> prior_moments(std::size_t unknown) const {
+    if (has_priors()) return moments(unknown, Gaussian<E>{zero<E>(), 0});
+    const Alphabet<T>& values = alphabet<E>(unknown);
+    const typename Alphabet<T>::Point mean{values.mean.real(), values.mean.imag(), 0, 0};
+    return {value_of<E>(mean), values.variance * (kIsComplex<E> ? 1 : 2)};
+  }
+
+ private:
+  const Job& job_;
+  std::size_t bits_;
+  const Modulation<T>** modulations_;
+  Axis* axes_;
+  std::size_t axis_count_ = 0;
+  V* prior_llr_;
+  V* work_;
+};
+
+UNMIX_KERNEL_END

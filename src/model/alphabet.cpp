@@ -1,0 +1,85 @@
+#include "model/alphabet.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+namespace unmix {
+namespace {
+
+using Points = std::vector<std::complex<double>>;
+
+// Accepts a grid whose points were rounded to single precision.
+constexpr double kGridTolerance = 1e-7;
+
+/// The alphabet of the labels that have only bits of `mask` set.
+template <class T, class Projection>
+Alphabet<T> alphabet_of(const Points& points, std::size_t bits, std::size_t mask,
+                        const Projection& project) {
+  Alphabet<T> alphabet;
+  for (std::size_t bit = 0; bit < bits; ++bit) {
+    if (((mask >> bit) & 1U) != 0) alphabet.bit_position.push_back(bits - 1 - bit);
+  }
+  Points values;
+  std::complex<double> sum = 0;
+  double closest = std::numeric_limits<double>::infinity();
+  for (std::size_t label = 0; label < points.size(); ++label) {
+    if ((label & ~mask) != 0) continue;
+    const std::complex<double> value = project(points[label]);
+    for (const auto& other : values) closest = std::min(closest, std::norm(value - other));
+    values.push_back(value);
+    sum += value;
+    alphabet.points.push_back({T(value.real()), T(value.imag()), T(std::norm(value)), T(label)});
+  }
+  const auto count = static_cast<double>(values.size());
+  double spread = 0;
+  for (const auto& value : values) spread += std::norm(value - sum / count);
+  // A symmetric alphabet's mean is exactly 0, which lets detectors skip work.
+  alphabet.mean = std::abs(sum) < 1e-12 * count ? 0 : sum / count;
+  alphabet.variance = T(spread / count);
+  alphabet.min_squared_distance = T(closest);
+  return alphabet;
+}
+
+/// Whether the bits of `real_mask` alone set the real part, and the others the imaginary part.
+bool is_grid(const Points& points, std::size_t real_mask) {
+  const bool is_real = real_mask == points.size() - 1;
+  for (std::size_t label = 0; label < points.size(); ++label) {
+    const std::complex<double> expected(points[label & real_mask].real(),
+                                        is_real ? 0 : points[label & ~real_mask].imag());
+    if (std::abs(points[label] - expected) > kGridTolerance) return false;
+  }
+  return real_mask != 0;
+}
+
+}  // namespace
+
+template <class T>
+Modulation<T>::Modulation(const Constellation& constellation) {
+  Points points = constellation.points();
+  const std::size_t bits = constellation.bits_per_symbol();
+  const std::size_t all_bits = points.size() - 1;
+
+  double length = 0;
+  for (const auto& point : points) length = std::hypot(length, std::abs(point));
+  double scale = length / std::sqrt(static_cast<double>(points.size()));
+  if (std::abs(scale - 1) < 1e-12) scale = 1;
+  for (auto& point : points) point /= scale;
+  gain = T(scale);
+  plane = alphabet_of<T>(points, bits, all_bits, [](auto point) { return point; });
+
+  std::size_t real_mask = 0;
+  for (std::size_t bit = 1; bit < points.size(); bit *= 2) {
+    if (std::abs(points[bit].real() - points[0].real()) > kGridTolerance) real_mask |= bit;
+  }
+  if (!is_grid(points, real_mask)) return;
+  axes.push_back(alphabet_of<T>(points, bits, real_mask, [](auto point) { return point.real(); }));
+  if (real_mask == all_bits) return;
+  axes.push_back(
+      alphabet_of<T>(points, bits, all_bits & ~real_mask, [](auto point) { return point.imag(); }));
+}
+
+template struct Modulation<float>;
+template struct Modulation<double>;
+
+}  // namespace unmix

@@ -1,0 +1,45 @@
+// Constellations, rearranged into the tables that kernels read.
+#pragma once
+
+#include <complex>
+#include <cstddef>
+#include <vector>
+
+#include "unmix/constellation.h"
+
+namespace unmix {
+
+inline constexpr std::size_t kMaxBitsPerSymbol = 12;
+
+/// The values of one unknown: the points of a constellation, or the levels of one of its axes.
+/// Bit b of a value's index, counted from the least significant, is label bit `bit_position[b]`.
+template <class T>
+struct Alphabet {
+  struct Point {
+    T re;
+    T im;  ///< 0 on an axis
+    T energy;
+    T label;  ///< What this value adds to the index of the symbol
+  };
+
+  std::vector<Point> points;
+  std::vector<std::size_t> bit_position;
+  std::complex<T> mean;
+  T variance = 0;
+  T min_squared_distance = 0;
+};
+
+/// A constellation scaled to unit mean energy.
+template <class T>
+struct Modulation {
+  explicit Modulation(const Constellation& constellation);
+
+  /// What restores the constellation's own scale.
+  T gain;
+  Alphabet<T> plane;
+  /// Where each bit moves a point along one axis only, as in square QAM, the real axis and then
+  /// the imaginary one; a real constellation has only the first. Otherwise empty.
+  std::vector<Alphabet<T>> axes;
+};
+
+}  // namespace unmix
