@@ -13,6 +13,8 @@ enum class Status : std::uint8_t {
   kSingular = 2,
   /// The iteration did not settle on an answer that explains the measurements.
   kNotConverged = 3,
+  /// The matrix breaks what the method assumes, as correlated columns do for AMP.
+  kUnsuited = 4,
 };
 
 }  // namespace unmix

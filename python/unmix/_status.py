@@ -17,6 +17,8 @@ class Status(enum.IntEnum):
     """A matrix that had to be inverted is singular."""
     NOT_CONVERGED = 3
     """The iteration did not settle on an answer that explains the measurements."""
+    UNSUITED = 4
+    """The matrix breaks what the method assumes, as correlated columns do for AMP."""
 
 
 class StatusWarning(RuntimeWarning):
@@ -29,9 +31,13 @@ def count_failures(status: NDArray[np.uint8]) -> dict[str, int]:
     return {name: count for name, count in counts.items() if count}
 
 
-def warn_of_failures(status: NDArray[np.uint8]) -> None:
-    """Warn the caller of a public function, once, with the count of each failure."""
+def describe_failures(status: NDArray[np.uint8]) -> str:
+    """One sentence with the count of each failure."""
     counts = count_failures(status)
     causes = ", ".join(f"{count} {name}" for name, count in counts.items())
-    message = f"{sum(counts.values())} of {status.size} problems failed ({causes}); see .status"
-    warnings.warn(message, StatusWarning, stacklevel=3)
+    return f"{sum(counts.values())} of {status.size} problems failed ({causes}); see status"
+
+
+def warn_of_failures(status: NDArray[np.uint8]) -> None:
+    """Warn the caller of a public function, once."""
+    warnings.warn(describe_failures(status), StatusWarning, stacklevel=3)

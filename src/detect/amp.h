@@ -3,7 +3,6 @@
 
 #include "detect/channel.h"
 #include "detect/decisions.h"
-extern "C" double unmix_tune[32];
 
 UNMIX_KERNEL_BEGIN
 
@@ -19,21 +18,42 @@ class ApproximateMessagePassing {
         symbols_(symbols),
         x_(scratch.take<Moments<C>>(job.streams)),
         messages_(scratch.take<Gaussian<C>>(job.streams)),
-        scaled_residual_(scratch.take<C>(job.antennas)) {}
+        scaled_residual_(scratch.take<C>(job.antennas)),
+        gram_(job.streams, scratch) {}
 
   void solve(Decisions<V>& decisions) {
+    if (channel_.new_h) independent_ = columns_look_independent();
+    channel_.faults.require(independent_, Status::kUnsuited);
     for (std::size_t k = 0; k < channel_.streams; ++k)
       x_[k] = symbols_.template prior_moments<C>(k);
     for (std::size_t m = 0; m < channel_.antennas; ++m) scaled_residual_[m] = zero<C>();
     for (int iteration = 0; iteration < plan_.iterations; ++iteration) {
       linear_step();
-      scalar_step();
+      scalar_step(iteration + 1 == plan_.iterations);
     }
     require_convergence();
     for (std::size_t k = 0; k < channel_.streams; ++k) decisions.decide(k, messages_[k]);
   }
 
  private:
+  /// On correlated columns AMP settles, confidently, on wrong symbols that fit y. For independent
+  /// entries, -(M - 1) ln(1 - |correlation|^2) of a pair of columns is exponential with mean 1.
+  MaskOf<V> columns_look_independent() {
+    gram(channel_.h, channel_.antennas, gram_);
+    V total = 0;
+    V largest = 0;
+    for (std::size_t i = 1; i < channel_.streams; ++i) {
+      for (std::size_t j = 0; j < i; ++j) {
+        const V energies = max(gram_.at(i, i).re * gram_.at(j, j).re, 1e-30);
+        const V surprise = log(1 - norm(gram_.at(i, j)) / energies) * (1.0 - channel_.antennas);
+        total += surprise;
+        largest = max(largest, surprise);
+      }
+    }
+    const auto pairs = static_cast<double>(channel_.streams * (channel_.streams - 1)) / 2;
+    return (total < 1.2 * pairs + 3 * std::sqrt(pairs) + 5) & (largest < std::log1p(pairs) + 9);
+  }
+
   /// Antenna m's signal, as the current moments of x predict it: H x and |H|^2 v.
   HWY_INLINE Moments<C> predict(std::size_t m) const {
     const C* row = channel_.h + m * channel_.streams;
@@ -66,7 +86,7 @@ class ApproximateMessagePassing {
       }
     }
     // A residual above its predicted size means that the variances are too small by as much.
-    const V trust = min(channel_.antennas * unmix_tune[10] / misfit, 1);
+    const V trust = min(channel_.antennas / misfit, 1);
     for (std::size_t m = 0; m < channel_.antennas; ++m)
       scaled_residual_[m] = scaled_residual_[m] * trust;
     for (std::size_t k = 0; k < channel_.streams; ++k) {
@@ -74,23 +94,28 @@ class ApproximateMessagePassing {
       message = {mul_add(x_[k].mean, message.precision, message.shift) * trust,
                  message.precision * trust};
     }
-    trust_ = trust;
   }
 
-  void scalar_step() {
+  void scalar_step(bool last) {
     change_ = 0;
     for (std::size_t k = 0; k < channel_.streams; ++k) {
       const Moments<C> posterior = symbols_.moments(k, messages_[k]);
       change_ = max(change_, norm(posterior.mean - x_[k].mean) /
                                  symbols_.template alphabet<C>(k).min_squared_distance);
-      x_[k] = {damp(x_[k].mean, posterior.mean, plan_.damping),
+      x_[k] = {damp(x_[k].mean, posterior.mean, last ? 0 : plan_.damping),
                damp(x_[k].variance, posterior.variance, plan_.damping)};
     }
   }
 
+  /// At a fixed point y - Hx is no larger than the noise, whatever the variances claim.
   void require_convergence() {
-    channel_.faults.require((change_ < unmix_tune[11]) & (trust_ > unmix_tune[12]),
-                            Status::kNotConverged);
+    V misfit = 0;
+    for (std::size_t m = 0; m < channel_.antennas; ++m) {
+      misfit = norm_add(channel_.y[m] - predict(m).mean, misfit);
+    }
+    const auto antennas = static_cast<double>(channel_.antennas);
+    const double limit = antennas + 4 * (std::sqrt(antennas) + 1);
+    channel_.faults.require((change_ < 0.2) & (misfit < limit * channel_.noise_variance), Status::kNotConverged);
   }
 
   const Plan& plan_;
@@ -99,7 +124,8 @@ class ApproximateMessagePassing {
   Moments<C>* x_;
   Gaussian<C>* messages_;
   C* scaled_residual_;
-  V trust_;
+  Triangle<C> gram_;
+  MaskOf<V> independent_;
   V change_;
 };
 

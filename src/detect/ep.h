@@ -1,9 +1,10 @@
 // Expectation propagation. LMMSE is its first iteration, and ZF that iteration with flat sites.
 #pragma once
 
+#include "detect/calibration.h"
 #include "detect/decisions.h"
 #include "detect/linear_step.h"
-extern "C" double unmix_tune[32];
+
 UNMIX_KERNEL_BEGIN
 
 template <class E>
@@ -21,7 +22,8 @@ class ExpectationPropagation {
         first_factor_(job.shares_channels ? InverseFactor<E>(linear_.size(), scratch) : factor_),
         keeps_first_factor_(job.shares_channels && !symbols.has_priors()),
         sites_(scratch.take<Site<E>>(linear_.size())),
-        cavities_(scratch.take<Gaussian<E>>(linear_.size())) {}
+        cavities_(scratch.take<Gaussian<E>>(linear_.size())),
+calibration_(job, symbols, scratch) {}
 
   void solve(Decisions<V>& decisions) {
     const std::size_t unknowns = linear_.size();
@@ -32,39 +34,25 @@ class ExpectationPropagation {
     }
     update_cavities(first_factor_);
 
-    for (std::size_t i = 0; i < unknowns; ++i) first_precision_[i] = cavities_[i].precision;
-    double variance_floor = unmix_tune[0];
-    temper_ = unmix_tune[2]; damping_ = unmix_tune[6]; cap_ = unmix_tune[3];
-    for (int iteration = 1; iteration < plan_.iterations; ++iteration) {
-      for (std::size_t i = 0; i < unknowns; ++i) {
-        const Site<E> proposal = plan_.variant == EpVariant::kTextbook
-                                     ? match_moments(i)
-                                     : match_moments_cautiously(i, variance_floor);
-        sites_[i] = damp_site(sites_[i], proposal);
-      }
-      linear_.factorise(sites_, factor_);
-      update_cavities(factor_);
-      variance_floor *= unmix_tune[1]; temper_ *= unmix_tune[8]; damping_ *= unmix_tune[9]; 
-    }
- if (plan_.iterations > 1 && plan_.variant != EpVariant::kTextbook) calibrate();
+    if (plan_.iterations > 1) iterate();
     for (std::size_t i = 0; i < unknowns; ++i) decisions.decide(i, cavities_[i]);
   }
 
  private:
-  void calibrate() {
-    V spread = 0;
-    for (std::size_t i = 0; i < linear_.size(); ++i) { const auto m = symbols_.moments(i, cavities_[i]); sites_[i].mean = m.mean; spread += m.variance * cavities_[i].precision; }
-    const double m = channel_.antennas;
-    const V misfit = linear_.misfit(sites_);
-    const V z = log(misfit / m) ;
-    const V gamma = unmix_tune[16] / (1 + exp(-(unmix_tune[13] + unmix_tune[14] * std::pow(m, unmix_tune[18]) * z + unmix_tune[15] * std::log(linear_.size()*kParts<E>/8.0) + unmix_tune[17]*spread/linear_.size())));
-    for (std::size_t i = 0; i < linear_.size(); ++i) {
-      const V ratio = clamp((first_precision_[i]+1e-20) / (cavities_[i].precision+1e-20), 0, 1);
-      cavities_[i] = widened(cavities_[i], exp(gamma * log(ratio)));
+  void iterate() {
+    const bool textbook = plan_.variant == EpVariant::kTextbook;
+    if (!textbook) calibration_.start(sites_, cavities_);
+    for (const double sharpness : plan_.sharpness) {
+      for (std::size_t i = 0; i < linear_.size(); ++i) {
+        const Site<E> proposal = textbook ? match_moments(i) : match_annealed_moments(i, sharpness);
+        sites_[i] = plan_.damping > 0 ? damp_site(sites_[i], proposal) : proposal;
+      }
+      linear_.factorise(sites_, factor_);
+      update_cavities(factor_);
     }
+    if (!textbook) calibration_.finish(linear_, cavities_);
   }
-  double temper_, damping_, cap_;
-  V first_precision_[512];
+
   HWY_INLINE Site<E> first_site(std::size_t i) const {
     if (plan_.method == DetectMethod::kZf) {
       // A silent stream gets a site, so that it does not make the others' matrix singular.
@@ -96,17 +84,21 @@ class ExpectationPropagation {
             select(proper, site.precision, sites_[i].precision)};
   }
 
-  HWY_INLINE Site<E> match_moments_cautiously(std::size_t i, double variance_floor) const {
-    const Gaussian<E> cavity = widened(cavities_[i], temper_);
-    Moments<E> tilted = symbols_.moments(i, cavity);
-    tilted.variance = max(tilted.variance,
-                          variance_floor * symbols_.template alphabet<E>(i).min_squared_distance);
-    Gaussian<E> c2 = widened(cavities_[i], unmix_tune[4]);
-    return divide(tilted, widened(c2, min(unmix_tune[3] / (tilted.variance * c2.precision), 1)));
-  }
-
-  static HWY_INLINE Gaussian<E> widened(const Gaussian<E>& message, V share_of_precision) {
-    return {message.shift * share_of_precision, message.precision * share_of_precision};
+  /// The same from a cavity that is softened at first and sharpened later. Only part of the cavity
+  /// is divided out, which steadies the iteration as damping would, and never so much that the
+  /// precision turns negative, so the site always moves.
+  HWY_INLINE Site<E> match_annealed_moments(std::size_t i, double sharpness) const {
+    constexpr double kShareOfCavity = 0.75;
+    constexpr double kMostRemoved = 0.975;
+    constexpr double kVarianceFloor = 1e-4;
+    const Gaussian<E>& cavity = cavities_[i];
+    const Moments<E> tilted = symbols_.moments(i, widened(cavity, sharpness));
+    const V weight = min(kShareOfCavity * tilted.variance, kMostRemoved / cavity.precision);
+    const V rest = mul_sub(weight, cavity.precision, 1);
+    // The floor widens the site alone. On the tilted variance it would push a settled mean away.
+    const V floor = kVarianceFloor * symbols_.template alphabet<E>(i).min_squared_distance;
+    return {mul_add(cavity.shift, -weight, tilted.mean) * (1 / rest),
+            rest / mul_add(floor, rest, tilted.variance)};
   }
 
   static HWY_INLINE Site<E> divide(const Moments<E>& tilted, const Gaussian<E>& cavity) {
@@ -117,10 +109,7 @@ class ExpectationPropagation {
 
   /// Damps the natural parameters: the precision, and the precision times the mean.
   HWY_INLINE Site<E> damp_site(const Site<E>& old, const Site<E>& proposal) const {
-    if (unmix_tune[5] == 1 && plan_.variant != EpVariant::kTextbook)
-      return {damp(old.mean, proposal.mean, damping_),
-              1 / damp(1 / old.precision, 1 / proposal.precision, unmix_tune[7])};
-    const V damping = plan_.variant == EpVariant::kTextbook ? plan_.damping : damping_;
+    const V damping = plan_.damping;
     const V precision = damp(old.precision, proposal.precision, damping);
     const E shift = damp(old.mean * old.precision, proposal.mean * proposal.precision, damping);
     return {shift * (1 / precision), precision};
@@ -136,6 +125,7 @@ class ExpectationPropagation {
   bool keeps_first_factor_;
   Site<E>* sites_;
   Gaussian<E>* cavities_;
+  Calibration<E> calibration_;
 };
 
 UNMIX_KERNEL_END

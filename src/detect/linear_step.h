@@ -86,16 +86,16 @@ class LinearStep {
     return select(is_finite(total), inflation, std::numeric_limits<double>::infinity());
   }
 
-  /// |y - Hx|^2 over the noise variance, at the sites' means. H'H would cancel at high SNR.
-  V misfit(const Site<E>* sites) const {
+  /// |y - Hx|^2 over the noise variance. Going through H'H would cancel at high SNR.
+  V misfit(const E* unknowns) const {
     C* const x = complex_matched_;
     for (std::size_t i = 0; i < size(); ++i) {
       if constexpr (kIsComplex<E>) {
-        x[i] = sites[i].mean;
+        x[i] = unknowns[i];
       } else if (const Axis axis = symbols_.axis(i); axis.part == 0) {
-        x[axis.stream] = C(sites[i].mean);
+        x[axis.stream] = C(unknowns[i]);
       } else {
-        x[axis.stream].im = sites[i].mean;
+        x[axis.stream].im = unknowns[i];
       }
     }
     V sum = 0;

@@ -1,6 +1,7 @@
 #include "detect/plan.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/refuse.h"
 
@@ -16,7 +17,18 @@ struct Schedule {
 
 Schedule default_schedule(DetectMethod method, EpVariant variant) {
   if (method == DetectMethod::kAmp) return {16, 0.1};
-  return variant == EpVariant::kTextbook ? Schedule{10, 0.9} : Schedule{10, 0.5};
+  return variant == EpVariant::kTextbook ? Schedule{10, 0.9} : Schedule{7, 0};
+}
+
+std::vector<double> annealing(int updates) {
+  constexpr double kFirst = 0.53;
+  constexpr double kLast = 1.5;
+  std::vector<double> sharpness;
+  for (int update = 0; update < updates; ++update) {
+    const double progress = updates == 1 ? 0.5 : update / (updates - 1.0);
+    sharpness.push_back(kFirst * std::pow(kLast / kFirst, progress));
+  }
+  return sharpness;
 }
 
 }  // namespace
@@ -41,6 +53,7 @@ Plan::Plan(const std::vector<Constellation>& constellations, const DetectOptions
   if (!(damping >= 0 && damping < 1)) {
     refuse("damping is ", damping, "; the weight on the old value must be at least 0 and below 1");
   }
+  sharpness = annealing(iterations - 1);
   if (constellations.empty()) refuse("modulation is empty; give one, or one for each stream");
 
   auto& [singles, doubles] = tables;
@@ -62,7 +75,3 @@ Plan::Plan(const std::vector<Constellation>& constellations, const DetectOptions
 }
 
 }  // namespace unmix::detection
-extern "C" {
-__attribute__((visibility("default"))) double unmix_tune[32] = {0.3, 0.6, 0.8, 0.8, 0.8,  0,  0.5,
-                                                                0.5, 0,   0,   1,   0.05, 0.3};
-}

@@ -23,6 +23,8 @@ struct Plan {
   EpVariant variant;
   int iterations = 1;
   double damping = 0;
+  /// For each update of annealed EP's sites, the factor on the precision of the cavities.
+  std::vector<double> sharpness;
 
   std::size_t bits_per_symbol = 0;
   /// Every constellation splits into axes, so EP can use the real model.

@@ -17,6 +17,11 @@ struct Gaussian {
 };
 
 template <class E>
+HWY_INLINE Gaussian<E> widened(const Gaussian<E>& message, RealOf<E> share_of_precision) {
+  return {message.shift * share_of_precision, message.precision * share_of_precision};
+}
+
+template <class E>
 struct Moments {
   E mean;
   RealOf<E> variance;

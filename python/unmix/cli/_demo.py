@@ -1,0 +1,61 @@
+"""``unmix demo``: each job on data that comes with the package."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from .._core import instruction_set
+from ..io import check_output
+from ._console import Force, Threads, print_table
+
+app = typer.Typer(help="Run a demonstration; by default, detection.", rich_markup_mode=None)
+
+Plot = Annotated[
+    Path | None, typer.Option("--output", "-o", help="The plot; by default a new file here.")
+]
+
+
+@app.callback(invoke_without_command=True)
+def _default(
+    context: typer.Context, output: Plot = None, force: Force = False, threads: Threads = None
+) -> None:
+    if context.invoked_subcommand is None:
+        detect(output, force, threads)
+
+
+@app.command()
+def detect(output: Plot = None, force: Force = False, threads: Threads = None) -> None:
+    """Compare LMMSE, AMP and EP on 3GPP channels."""
+    from ..demo import detection
+    from ..plot import error_rate_curves
+
+    path = _plot_path(output, "detect", force)
+    studies = detection.run(threads)
+    print(f"3GPP TR 38.901 channels, single precision, {instruction_set()}")
+    for study in studies:
+        print(f"\n{study.title}, at {study.headline_snr_db} dB")
+        at = study.snr_db.index(study.headline_snr_db)
+        rows = [
+            (name, f"{curve.ser[at]:.2e}", f"{curve.failed[at]:.1%}", f"{curve.speed:,.0f}")
+            for name, curve in study.curves.items()
+        ]
+        print_table(("method", "symbol error rate", "flagged", "vectors/s"), rows)
+    panels = {
+        study.title: (study.snr_db, {name: curve.ser for name, curve in study.curves.items()})
+        for study in studies
+    }
+    error_rate_curves(path, panels)
+    print("\nAMP assumes independent entries in H, and flags the vectors on which it fails.")
+    print(f"Saved {path}")
+
+
+def _plot_path(output: Path | None, job: str, force: bool) -> Path:
+    if output is not None:
+        check_output(output, (".png", ".pdf", ".svg"), force=force)
+        return output
+    path, copy = Path(f"unmix-{job}.png"), 1
+    while path.exists() and not force:
+        copy += 1
+        path = Path(f"unmix-{job}-{copy}.png")
+    return path

@@ -1,0 +1,160 @@
+"""``unmix detect``."""
+
+import time
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+import typer
+
+from .._constellation import Constellation
+from .._detect import Detection, Modulation, detect
+from ..io import ArrayFile, check_output, write_arrays
+from ._batch_layout import (
+    Batch,
+    BatchOption,
+    from_batch_first,
+    infer_batch,
+    to_batch_first,
+    without_matlab_padding,
+)
+from ._console import Force, Json, Quiet, Threads, finish, progress_bar
+from ._inputs import Inputs
+
+_OWN_AXES = {"y": 1, "h": 2, "noise": 0, "noise_cov": 2, "h_error": 2, "prior_llr": 2}
+_PREVIEW_PROBLEMS = 4
+
+
+def command(
+    y: Annotated[str, typer.Argument(help="Received vectors [..., M], as FILE or FILE:NAME.")],
+    modulation: Annotated[
+        str,
+        typer.Option(
+            "--modulation",
+            "-m",
+            help="A name such as 16qam, names for each stream such as qpsk,64qam, "
+            "or a FILE of points.",
+        ),
+    ],
+    h: Annotated[str | None, typer.Argument(help="Channels [..., M, K].")] = None,
+    noise: Annotated[str | None, typer.Option(help="Noise variance: a number or FILE.")] = None,
+    noise_cov: Annotated[str | None, typer.Option(help="FILE of covariances [..., M, M].")] = None,
+    h_error: Annotated[str | None, typer.Option(help="Variance of the error in h.")] = None,
+    prior_llr: Annotated[str | None, typer.Option(help="FILE of bit priors [..., K, q].")] = None,
+    method: Annotated[str, typer.Option(help="auto, ep, amp, lmmse, zf or ml.")] = "auto",
+    iterations: Annotated[int | None, typer.Option(help="For EP and AMP.")] = None,
+    damping: Annotated[float | None, typer.Option(help="The weight on the old value.")] = None,
+    demap: Annotated[str, typer.Option(help="app or maxlog.")] = "app",
+    variant: Annotated[str, typer.Option(help="EP's form: calibrated or textbook.")] = "calibrated",
+    batch: BatchOption = None,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", help=".npz or .mat for all results, .npy for the LLRs."),
+    ] = None,
+    force: Force = False,
+    threads: Threads = None,
+    as_json: Json = False,
+    quiet: Quiet = False,
+) -> None:
+    """Detect MIMO symbols and write their bit LLRs, ln P(1)/P(0).
+
+    Files are .npy, .npz or .mat. An input that you do not give is looked for in the first file,
+    as h, noise (or noise_var), noise_cov, h_error or prior_llr.
+
+    \b
+    Examples:
+      unmix detect link.mat -m 16qam -o llr.mat
+      unmix detect rx.npy channels.npz:H --noise 0.05 -m 64qam -o llr.npy
+    """
+    inputs = _gather(y, h, noise, noise_cov, h_error, prior_llr)
+    points = _read_modulation(modulation, inputs)
+    if output is not None:
+        check_output(output, (".npz", ".mat", ".npy"), inputs=inputs.paths, force=force)
+    layout, arrays = _arrange(inputs, batch)
+    only_llr = output is not None and output.suffix.lower() == ".npy"
+    options: dict[str, Any] = {"noise": None, "method": method, "demap": demap, "variant": variant}
+
+    start = time.perf_counter()
+    with progress_bar("Detecting", quiet) as progress:
+        result = detect(
+            **(options | arrays),
+            modulation=points,
+            iterations=iterations,
+            damping=damping,
+            outputs="llr" if only_llr else None,
+            threads=threads,
+            progress=progress,
+        )
+    summary = {
+        "inputs": inputs.sources,
+        "problems": result.status.size,
+        "antennas": arrays["h"].shape[-2],
+        "streams": arrays["h"].shape[-1],
+        "batch": layout.value,
+        "seconds": time.perf_counter() - start,
+    }
+    if output is None:
+        first_bits = result.bits.reshape(-1, *result.bits.shape[-2:])[:_PREVIEW_PROBLEMS]
+        words = (" ".join("".join(map(str, symbol)) for symbol in bits) for bits in first_bits)
+        summary["first_bits"] = " | ".join(words)
+    else:
+        _write(output, result, layout)
+        summary["output"] = str(output)
+    finish(summary, result.status, as_json, quiet)
+
+
+def _gather(
+    y: str,
+    h: str | None,
+    noise: str | None,
+    noise_cov: str | None,
+    h_error: str | None,
+    prior_llr: str | None,
+) -> Inputs:
+    inputs = Inputs(y, "y")
+    if not inputs.add(h, "h"):
+        raise ValueError(f"{inputs.paths[0]} has no channel h; give it as a second FILE[:NAME]")
+    if noise is not None or noise_cov is None:
+        inputs.add(noise, "noise", "noise_var")
+    if noise_cov is not None or noise is None:
+        inputs.add(noise_cov, "noise_cov")
+    if not inputs.arrays.keys() & {"noise", "noise_cov"}:
+        raise ValueError(f"{inputs.paths[0]} has no noise variance; give --noise or --noise-cov")
+    inputs.add(h_error, "h_error")
+    inputs.add(prior_llr, "prior_llr")
+    return inputs
+
+
+def _read_modulation(text: str, inputs: Inputs) -> Modulation:
+    if "." not in text:
+        return text.split(",")
+    file = ArrayFile(text)
+    inputs.paths.append(file.path)
+    return Constellation(np.squeeze(file.load(file.pick("points"))))
+
+
+def _arrange(inputs: Inputs, batch: Batch | None) -> tuple[Batch, dict[str, Any]]:
+    arrays = dict(inputs.arrays)
+    for role in inputs.from_matlab:
+        is_scalar = role == "h_error" and arrays[role].size == 1
+        arrays[role] = without_matlab_padding(arrays[role], 0 if is_scalar else _OWN_AXES[role])
+
+    def fits(layout: Batch) -> bool:
+        y, h = (to_batch_first(arrays[role], _OWN_AXES[role], layout) for role in "yh")
+        if y.ndim < 1 or h.ndim < 2 or y.shape[-1] != h.shape[-2]:
+            return False
+        pairs = zip(y.shape[-2::-1], h.shape[-3::-1], strict=False)
+        return all(a == b or 1 in (a, b) for a, b in pairs)
+
+    if batch is None and "y" in inputs.from_matlab:
+        batch = infer_batch({role: arrays[role] for role in "yh"}, fits)
+    layout = batch or Batch.first
+    return layout, {
+        role: to_batch_first(array, _OWN_AXES[role], layout) for role, array in arrays.items()
+    }
+
+
+def _write(output: Path, result: Detection, layout: Batch) -> None:
+    held = [name for name in Detection.__slots__ if hasattr(result, name)]
+    axes = result.status.ndim
+    write_arrays(output, {name: from_batch_first(getattr(result, name), axes, layout) for name in held})

@@ -1,0 +1,51 @@
+"""Gathers a command's arrays from its arguments."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..io import ArrayFile
+
+
+class Inputs:
+    """Arrays by role. One that no argument names is looked for in the first file."""
+
+    def __init__(self, first: str, *usual_names: str) -> None:
+        self._first = ArrayFile(first)
+        self.arrays: dict[str, NDArray[Any]] = {}
+        self.sources: dict[str, str] = {}
+        self.paths: list[Path] = []
+        self.from_matlab: set[str] = set()
+        self._take(usual_names[0], self._first, self._first.pick(*usual_names))
+
+    def add(self, source: str | None, *usual_names: str) -> bool:
+        """Load the role ``usual_names[0]`` from a number or a file; say whether it was found."""
+        role = usual_names[0]
+        if source is None:
+            name = self._first.find(*usual_names)
+            if name is not None and f"{self._first.path}:{name}" not in self.sources.values():
+                self._take(role, self._first, name)
+        elif _is_number(source):
+            self.arrays[role] = np.array(float(source))
+            self.sources[role] = source
+        else:
+            file = ArrayFile(source)
+            self._take(role, file, file.pick(*usual_names))
+        return role in self.arrays
+
+    def _take(self, role: str, file: ArrayFile, name: str) -> None:
+        self.arrays[role] = file.load(name)
+        self.sources[role] = f"{file.path}:{name}"
+        self.paths.append(file.path)
+        if file.from_matlab:
+            self.from_matlab.add(role)
+
+
+def _is_number(text: str) -> bool:
+    try:
+        float(text)
+    except ValueError:
+        return False
+    return True

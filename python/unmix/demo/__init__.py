@@ -1,0 +1,1 @@
+"""The experiments that ``unmix demo`` runs."""

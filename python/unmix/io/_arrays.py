@@ -1,0 +1,94 @@
+"""Named arrays in and out of files."""
+
+import contextlib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._atomic import replacing
+from ._formats import READERS
+
+
+class ArrayFile:
+    """A file of arrays, given as ``path`` or ``path:name``. Nothing is ever unpickled."""
+
+    def __init__(self, source: str) -> None:
+        file, colon, name = source.rpartition(":")
+        names_a_variable = colon and Path(file).suffix and not Path(source).exists()
+        self.path = Path(file if names_a_variable else source)
+        self._chosen = name if names_a_variable else None
+        if not self.path.is_file():
+            raise ValueError(f"there is no file {self.path}")
+        reader = READERS.get(self.path.suffix.lower())
+        if reader is None:
+            raise ValueError(f"{self.path} must end in one of {', '.join(READERS)}")
+        with self._blaming_the_file():
+            self._loaders = reader(self.path)
+
+    @property
+    def from_matlab(self) -> bool:
+        """Whether vectors and scalars come as matrices."""
+        return self.path.suffix.lower() == ".mat"
+
+    def find(self, *names: str) -> str | None:
+        """The variable with one of these names, in any letter case."""
+        for name in names:
+            if name in self._loaders:
+                return name
+            matches = [held for held in self._loaders if held.lower() == name.lower()]
+            if len(matches) == 1:
+                return matches[0]
+        return None
+
+    def pick(self, *usual_names: str) -> str:
+        """The variable that the source named, or else the only one, or one with a usual name."""
+        if self._chosen is None and len(self._loaders) == 1:
+            return next(iter(self._loaders))
+        wanted = usual_names if self._chosen is None else (self._chosen,)
+        if name := self.find(*wanted):
+            return name
+        raise ValueError(
+            f"{self.path} has no variable {wanted[0]!r}; it holds "
+            f"{', '.join(self._loaders) or 'nothing'}. Name one as {self.path}:NAME"
+        )
+
+    def load(self, name: str) -> NDArray[Any]:
+        """The numbers of one variable."""
+        with self._blaming_the_file():
+            array = self._loaders[name]()
+        if array.dtype.kind not in "biufc":
+            raise ValueError(f"{self.path}:{name} is not an array of numbers")
+        return array
+
+    @contextlib.contextmanager
+    def _blaming_the_file(self) -> Iterator[None]:
+        try:
+            yield
+        except MemoryError:
+            raise
+        except Exception as error:  # Each library has its own errors for a damaged file.
+            raise ValueError(f"cannot read {self.path}: {error}") from error
+
+
+def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
+    """Write .npz or .mat atomically; a .npy file takes the first array alone."""
+    suffix = path.suffix.lower()
+    with replacing(path) as draft, draft.open("wb") as stream:
+        if suffix == ".npy":
+            np.save(stream, next(iter(arrays.values())))
+        elif suffix == ".npz":
+            np.savez(stream, **arrays)
+        else:
+            _write_mat(stream, arrays)
+
+
+def _write_mat(stream: object, arrays: Mapping[str, Any]) -> None:
+    import scipy.io
+
+    try:
+        scipy.io.savemat(stream, arrays, oned_as="column")
+    except (scipy.io.matlab.MatWriteError, OverflowError):
+        raise ValueError("an array is over the 4 GiB that .mat holds; write .npz instead") from None

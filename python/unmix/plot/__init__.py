@@ -1,0 +1,29 @@
+"""Figures, drawn without a display and written atomically."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from ..io import replacing
+
+
+def error_rate_curves(
+    path: Path, panels: Mapping[str, tuple[Sequence[float], Mapping[str, Sequence[float]]]]
+) -> None:
+    """One panel for each title, from its SNRs and each method's symbol error rates."""
+    figure = Figure(figsize=(4 * len(panels), 3.6), layout="constrained")
+    for index, (title, (snr_db, curves)) in enumerate(panels.items(), start=1):
+        axes = figure.add_subplot(1, len(panels), index)
+        for name, rates in curves.items():
+            axes.semilogy(snr_db, np.ma.masked_equal(rates, 0), marker="o", ms=4, label=name)
+        axes.set(title=title, xlabel="SNR (dB)", ylabel="Symbol error rate")
+        axes.grid(which="both", alpha=0.3)
+        axes.legend()
+    _save(figure, path)
+
+
+def _save(figure: Figure, path: Path) -> None:
+    with replacing(path) as draft:
+        figure.savefig(draft, dpi=150)

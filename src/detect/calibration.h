@@ -1,0 +1,108 @@
+// Makes EP's last cavities as confident as they deserve to be.
+//
+// EP gains precision over LMMSE by cancelling the other streams as if it knew them, and stays sure
+// of itself when it has them wrong. A network with one hidden layer reads the symptoms of that, and
+// says how much of the gain to give back. An unknown that gained nothing is left as it is.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+
+#include "detect/linear_step.h"
+
+UNMIX_KERNEL_BEGIN
+
+template <class E>
+class Calibration {
+  using V = RealOf<E>;
+  using T = typename V::Scalar;
+  static constexpr std::size_t kSymptoms = 11;
+  static constexpr std::size_t kRow = kSymptoms + 2;
+  static constexpr T kWeights[] = {
+#include "detect/calibration_weights.inc"
+  };
+
+ public:
+  Calibration(const Job& job, const Symbols<V>& symbols, Scratch& scratch)
+      : symbols_(symbols),
+        size_(symbols.template unknowns<E>()),
+        antennas_(static_cast<double>(job.antennas)),
+        first_precision_(scratch.take<V>(size_)),
+        gains_(scratch.take<Gain>(size_)),
+        mean_(scratch.take<E>(size_)) {
+    const double streams = static_cast<double>(size_ * kParts<E>) / 2;
+    std::size_t bits = 0;
+    for (std::size_t i = 0; i < size_; ++i) bits += alphabet(i).bit_position.size();
+    symptoms_[0] = std::log(std::min(streams, 64.0)) / 2;
+    symptoms_[1] = std::clamp(std::log(streams / antennas_), -1.5, 2.0);
+    symptoms_[2] = static_cast<double>(bits) / streams / 6;
+    symptoms_[3] = kIsComplex<E> ? 1 : 0;
+    symptoms_[10] = 1;
+  }
+
+  /// Notes the first iteration, which is LMMSE.
+  void start(const Site<E>* sites, const Gaussian<E>* cavities) {
+    V left_by_priors = 0;
+    V separation = 0;
+    for (std::size_t i = 0; i < size_; ++i) {
+      first_precision_[i] = cavities[i].precision;
+      left_by_priors += 1 / (sites[i].precision * (alphabet(i).variance * 2 / kParts<E>));
+      separation = mul_add(cavities[i].precision, alphabet(i).min_squared_distance, separation);
+    }
+    symptoms_[4] = left_by_priors / size_;
+    symptoms_[7] = clamp(log(separation / size_), -6, 4) * (1.0 / 3);
+  }
+
+  void finish(const LinearStep<E>& linear, Gaussian<E>* cavities) {
+    examine(linear, cavities);
+    Gain doubt{0, 0};
+    for (const T* unit = kWeights; unit != std::end(kWeights); unit += kRow) {
+      V sum = 0;
+      UNMIX_FOR(j, 0, kSymptoms) sum = mul_add(symptoms_[j], unit[j], sum);
+      doubt.logarithm = mul_add(max(sum, 0), unit[kSymptoms], doubt.logarithm);
+      doubt.share = mul_add(max(sum, 0), unit[kSymptoms + 1], doubt.share);
+    }
+    for (std::size_t i = 0; i < size_; ++i) {
+      const V given_back = mul_add(gains_[i].logarithm, doubt.logarithm, gains_[i].share * doubt.share);
+      cavities[i] = widened(cavities[i], exp(clamp(-given_back, -14, 1)));
+    }
+  }
+
+ private:
+  /// Two measures of the last precision over the first: its logarithm, and 1 - first / last.
+  struct Gain {
+    V logarithm;
+    V share;
+  };
+
+  const Alphabet<T>& alphabet(std::size_t i) const { return symbols_.template alphabet<E>(i); }
+
+  void examine(const LinearStep<E>& linear, const Gaussian<E>* cavities) {
+    V hesitancy = 0;
+    V log_gain = 0;
+    for (std::size_t i = 0; i < size_; ++i) {
+      const V precision = cavities[i].precision;
+      const Moments<E> posterior = symbols_.moments(i, cavities[i]);
+      mean_[i] = posterior.mean;
+      hesitancy = mul_add(posterior.variance, precision, hesitancy);
+      const V ratio = select(precision > first_precision_[i], first_precision_[i] / precision, 1);
+      gains_[i] = {-log(ratio), 1 - ratio};
+      log_gain += gains_[i].logarithm;
+    }
+    const V log_misfit = log(linear.misfit(mean_) / antennas_);
+    symptoms_[5] = sqrt(min(hesitancy / size_, 4));
+    symptoms_[6] = sqrt(max(log_gain / size_, 0));
+    symptoms_[8] = clamp(log_misfit, -6, 8) * (1.0 / 3);
+    symptoms_[9] = clamp(log_misfit * std::sqrt(antennas_), -4, 8) * (1.0 / 3);
+  }
+
+  const Symbols<V>& symbols_;
+  std::size_t size_;
+  double antennas_;
+  V symptoms_[kSymptoms];  ///< Each scaled to about 1, and held to the range of the fit
+  V* first_precision_;
+  Gain* gains_;
+  E* mean_;
+};
+
+UNMIX_KERNEL_END
