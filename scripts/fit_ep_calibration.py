@@ -52,7 +52,7 @@ def make_case(seed: int) -> Case:
         strength = random.uniform(0.1, 4)
         prior = random.normal(strength * (2.0 * link.bits - 1), np.sqrt(2 * strength))
     ep = Ep(link.y, link.h, link.noise, unmix.constellation(link.modulation).points, prior)
-    agrees = labels(len(ep.points)).T == ep.by_unknown(link.bits)[..., None]
+    agrees = ep.by_unknown(link.bits)[..., None] == labels(len(ep.points)).T
     losses = []
     for log_share in LOG_SHARES:
         weights = softmax(ep.log_weight(np.exp(log_share)), axis=-1)
@@ -83,7 +83,9 @@ def fit(cases: list[Case]) -> np.ndarray:
         offset = np.clip(position - nearest, -1, 1)
         beyond = (position - nearest - offset) * 1e-5
         slope, bend = (above - below) / 2, above + below - 2 * at
-        loss = np.sum(at + offset * slope + (offset**2 / 2 + 1 / 8) * bend + 5e4 * beyond**2, dtype=float)
+        loss = np.sum(
+            at + offset * slope + (offset**2 / 2 + 1 / 8) * bend + 5e4 * beyond**2, dtype=float
+        )
         d_position = np.where(beyond == 0, slope + offset * bend, beyond)
         d_doubts = np.add.reduceat(gains * (d_position / -step)[:, None], starts)
         d_hidden = (d_doubts @ weights[:, -2:].T) * (hidden > 0)
@@ -98,7 +100,9 @@ def fit(cases: list[Case]) -> np.ndarray:
 
 
 def save(weights: np.ndarray) -> None:
-    header = "Written by scripts/fit_ep_calibration.py. A row is a hidden unit: inputs, then outputs."
+    header = (
+        "Written by scripts/fit_ep_calibration.py. A row is a hidden unit: inputs, then outputs."
+    )
     np.savetxt(CALIBRATION, weights, fmt="%7.3f,", delimiter="", header=header, comments="// ")
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from sionna.phy import config
 from sionna.phy.channel import cir_to_ofdm_channel, gen_single_sector_topology
-from sionna.phy.channel.tr38901 import CDL, UMi, PanelArray
+from sionna.phy.channel.tr38901 import CDL, PanelArray, UMi
 
 CARRIER_HZ = 3.5e9
 FREQUENCIES_HZ = torch.arange(-8, 8) * 1.2e6

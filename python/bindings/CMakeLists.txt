@@ -3,4 +3,4 @@ find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(_core NOMINSIZE module.cpp detect.cpp)
 target_link_libraries(_core PRIVATE unmix::unmix)
-install(TARGETS _core LIBRARY DESTINATION unmix)
+install(TARGETS _core LIBRARY DESTINATION unmix COMPONENT python EXCLUDE_FROM_ALL)

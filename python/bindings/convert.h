@@ -65,6 +65,20 @@ class Output : Buffer {
   }
 };
 
+/// The extents of `leading`, and then `last`.
+template <class... Extents>
+nb::tuple as_tuple(const Shape& leading, Extents... last) {
+  const auto tuple =
+      nb::steal<nb::tuple>(PyTuple_New(static_cast<Py_ssize_t>(leading.rank() + sizeof...(last))));
+  Py_ssize_t position = 0;
+  const auto append = [&](auto extent) {
+    PyTuple_SET_ITEM(tuple.ptr(), position++, nb::int_(extent).release().ptr());
+  };
+  for (const std::ptrdiff_t extent : leading) append(extent);
+  (append(last), ...);
+  return tuple;
+}
+
 /// For use with the GIL released. Each report also lets Ctrl-C through.
 inline Execution interruptible(int threads, nb::handle progress) {
   return {.threads = threads, .progress = [progress](std::size_t done, std::size_t total) {

@@ -10,22 +10,56 @@
 namespace unmix::python {
 namespace {
 
-nb::tuple as_tuple(const Shape& shape) {
-  nb::list extents;
-  for (const std::ptrdiff_t extent : shape) extents.append(extent);
-  return nb::tuple(extents);
-}
+/// NumPy's allocator and the names and types of the results, looked up once.
+struct Fields {
+  static constexpr std::size_t kCount = 7;
 
+  Fields() {
+    const nb::module_ numpy = nb::module_::import_("numpy");
+    const char* const table[kCount][3] = {{"llr", "f4", "f8"},   {"extrinsic", "f4", "f8"},
+                                          {"bits", "u1", "u1"},  {"symbols", "i4", "i4"},
+                                          {"mean", "c8", "c16"}, {"var", "f4", "f8"},
+                                          {"status", "u1", "u1"}};
+    // These are never released, since the interpreter may be gone before they are.
+    empty = nb::object(numpy.attr("empty")).release();
+    for (std::size_t i = 0; i < kCount; ++i) {
+      name[i] = PyUnicode_InternFromString(table[i][0]);
+      single_type[i] = numpy.attr("dtype")(table[i][1]).release();
+      double_type[i] = numpy.attr("dtype")(table[i][2]).release();
+    }
+  }
+
+  nb::handle empty;
+  nb::handle name[kCount];
+  nb::handle single_type[kCount];
+  nb::handle double_type[kCount];
+};
+
+/// Gives `result` an array for each bit of `wanted`, and fills them. The arrays are new, unless
+/// `supply(name, shape, dtype)` is there to provide them.
 template <class T>
-std::size_t run_into(const Detector& detector, const DetectProblem& problem,
-                     const nb::tuple& arrays, const Execution& execution) {
-  const Output<T> llr(arrays[0]);
-  const Output<T> extrinsic(arrays[1]);
-  const Output<std::uint8_t> bits(arrays[2]);
-  const Output<std::int32_t> symbols(arrays[3]);
-  const Output<std::complex<T>> mean(arrays[4]);
-  const Output<T> var(arrays[5]);
-  const Output<Status> status(arrays[6]);
+std::size_t run_into(const Fields& fields, const Detector& detector, const DetectProblem& problem,
+                     unsigned wanted, nb::handle result, nb::handle supply,
+                     const Execution& execution) {
+  const DetectionShape shape = detector.result_shape(problem);
+  const nb::tuple by_problem = as_tuple(shape.batch);
+  const nb::tuple by_symbol = as_tuple(shape.batch, shape.streams);
+  const nb::tuple by_bit = as_tuple(shape.batch, shape.streams, shape.bits_per_symbol);
+  const auto array = [&](std::size_t field, const nb::tuple& extents) -> nb::object {
+    if (((wanted >> field) & 1U) == 0) return nb::none();
+    const nb::handle type = (sizeof(T) == 4 ? fields.single_type : fields.double_type)[field];
+    nb::object made =
+        supply.is_none() ? fields.empty(extents, type) : supply(fields.name[field], extents, type);
+    nb::setattr(result, fields.name[field], made);
+    return made;
+  };
+  const Output<T> llr(array(0, by_bit));
+  const Output<T> extrinsic(array(1, by_bit));
+  const Output<std::uint8_t> bits(array(2, by_bit));
+  const Output<std::int32_t> symbols(array(3, by_symbol));
+  const Output<std::complex<T>> mean(array(4, by_symbol));
+  const Output<T> var(array(5, by_symbol));
+  const Output<Status> status(array(6, by_problem));
   const nb::gil_scoped_release released;
   return detector.run(problem,
                       DetectionSpans<T>{llr.span(), extrinsic.span(), bits.span(), symbols.span(),
@@ -33,9 +67,8 @@ std::size_t run_into(const Detector& detector, const DetectProblem& problem,
                       execution);
 }
 
-/// `allocate(batch, streams, bits_per_symbol)` supplies the output arrays, so NumPy owns them.
-nb::tuple run(const Detector& detector, const nb::tuple& inputs, bool single, nb::handle allocate,
-              int threads, nb::handle progress) {
+std::size_t run(const Fields& fields, const Detector& detector, const nb::tuple& inputs,
+                unsigned wanted, nb::handle result, nb::handle supply, const Execution& execution) {
   const Buffer y(inputs[0]);
   const Buffer h(inputs[1]);
   const Buffer noise(inputs[2]);
@@ -44,12 +77,9 @@ nb::tuple run(const Detector& detector, const nb::tuple& inputs, bool single, nb
   const Buffer prior_llr(inputs[5]);
   const DetectProblem problem{y.view(),         h.view(),       noise.view(),
                               noise_cov.view(), h_error.view(), prior_llr.view()};
-  const DetectionShape shape = detector.result_shape(problem);
-  const auto arrays =
-      nb::cast<nb::tuple>(allocate(as_tuple(shape.batch), shape.streams, shape.bits_per_symbol));
-  const Execution execution = interruptible(threads, progress);
-  return nb::make_tuple(arrays, single ? run_into<float>(detector, problem, arrays, execution)
-                                       : run_into<double>(detector, problem, arrays, execution));
+  const bool single = is_single(problem.y.type()) && is_single(problem.h.type());
+  return (single ? run_into<float> : run_into<double>)(fields, detector, problem, wanted, result,
+                                                       supply, execution);
 }
 
 }  // namespace
@@ -80,7 +110,15 @@ void bind_detect(nb::module_& module) {
 
   nb::class_<Detector>(module, "Detector")
       .def(nb::init<const std::vector<Constellation>&, const DetectOptions&>())
-      .def("run", &run, "inputs"_a, "single"_a, "allocate"_a, "threads"_a, "progress"_a.none());
+      .def(
+          "run",
+          [fields = Fields()](const Detector& detector, const nb::tuple& inputs, unsigned wanted,
+                              nb::handle result, nb::handle supply, int threads,
+                              nb::handle progress) {
+            return run(fields, detector, inputs, wanted, result, supply,
+                       interruptible(threads, progress));
+          },
+          "inputs"_a, "wanted"_a, "result"_a, "supply"_a.none(), "threads"_a, "progress"_a.none());
 }
 
 }  // namespace unmix::python

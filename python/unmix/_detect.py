@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _core
 from ._arguments import (
-    SINGLE,
     Progress,
     as_array,
     as_choice,
@@ -22,9 +21,10 @@ from ._constellation import Constellation, constellation
 from ._status import warn_of_failures
 
 Modulation: TypeAlias = str | Constellation | Sequence[str | Constellation]
-Arrays: TypeAlias = tuple[NDArray[Any] | None, ...]
 
 _FIELDS = ("llr", "extrinsic", "bits", "symbols", "mean", "var", "status")
+# Sets of fields, with a bit for each.
+_ALL, _BOTH_LLRS, _EXTRINSIC = 0b1111111, 0b11, 0b10
 
 
 class Detection:
@@ -92,7 +92,7 @@ def detect(
         iterations: For EP and AMP.
         damping: For EP and AMP: the weight on the old value, from 0 to below 1.
         demap: ``"app"`` sums over the points; ``"maxlog"`` keeps the likeliest.
-        variant: ``"textbook"`` is the EP of Cespedes et al. and Sionna, with its overconfident LLRs.
+        variant: ``"textbook"`` is the EP of Cespedes et al. and Sionna, which is overconfident.
         outputs: The attributes to compute, such as ``"llr"``; by default, all.
         out: An earlier result of the same shape and precision, to be overwritten and returned.
         threads: The most threads to use; by default, all. No bit of the result depends on it.
@@ -101,46 +101,39 @@ def detect(
     Warns:
         StatusWarning: Once, if some problems failed. The others are unaffected.
     """
-    y = as_array("y", y)
-    h = as_array("h", h)
-    prior = as_optional_array("prior_llr", prior_llr)
-    if isinstance(modulation, list):
-        modulation = tuple(modulation)
-    settings = (modulation, method, demap, variant, iterations, damping)
-    try:
-        detector = _cached_detector(*settings)
-    except TypeError:  # An unhashable argument: build without the cache, to name it.
-        detector = _detector(*settings)
-
-    single = y.dtype in SINGLE and h.dtype in SINGLE
-    wanted = _wanted(outputs if outputs is None or isinstance(outputs, str) else tuple(outputs))
-    # Without priors one array serves as both kinds of LLR.
-    one_llr = prior is None and wanted[0] and wanted[1]
-    layout = functools.partial(_layout, wanted, one_llr, single)
     inputs = (
-        y,
-        h,
-        as_optional_array("noise", noise),
-        as_optional_array("noise_cov", noise_cov),
-        as_optional_array("h_error", h_error),
-        prior,
+        as_array("y", y),
+        as_array("h", h),
+        noise if type(noise) is float else as_optional_array("noise", noise),
+        None if noise_cov is None else as_array("noise_cov", noise_cov),
+        None if h_error is None else as_array("h_error", h_error),
+        None if prior_llr is None else as_array("prior_llr", prior_llr),
     )
-    if out is None:
-        out = Detection()
-        allocate = functools.partial(_allocate, layout)
-    else:
-        inputs = _apart_from(out, inputs)
-        allocate = functools.partial(_reuse, out, layout)
+    if type(modulation) is list:
+        modulation = tuple(modulation)
+    try:
+        detector = _cached_detector(modulation, method, demap, variant, iterations, damping)
+    except TypeError:  # An unhashable argument: build without the cache, to name it.
+        detector = _detector(modulation, method, demap, variant, iterations, damping)
 
-    arrays, failures = detector.run(inputs, single, allocate, thread_limit(threads, progress), progress)
-    for name, array in zip(_FIELDS, arrays, strict=True):
-        if array is not None:
-            setattr(out, name, array)
+    wanted = _ALL if outputs is None else _mask(outputs if type(outputs) is str else tuple(outputs))
+    one_llr = prior_llr is None and wanted & _BOTH_LLRS == _BOTH_LLRS
+    result, supply = Detection(), None
+    if out is not None:
+        inputs, supply = _apart_from(out, inputs), functools.partial(_reuse, out)
+    failures = detector.run(
+        inputs,
+        wanted & ~_EXTRINSIC if one_llr else wanted,
+        result,
+        supply,
+        0 if threads is None and progress is None else thread_limit(threads, progress),
+        progress,
+    )
     if one_llr:
-        out.extrinsic = out.llr
+        result.extrinsic = result.llr
     if failures:
-        warn_of_failures(out.status)
-    return out
+        warn_of_failures(result.status)
+    return result if out is None else _moved(result, out)
 
 
 def _detector(
@@ -154,7 +147,9 @@ def _detector(
         None if iterations is None else as_count("iterations", iterations),
         None if damping is None else as_number("damping", damping),
     )
-    resolved = (each if isinstance(each, Constellation) else constellation(each) for each in streams)
+    resolved = (
+        each if isinstance(each, Constellation) else constellation(each) for each in streams
+    )
     return _core.Detector([each._native for each in resolved], options)
 
 
@@ -162,55 +157,33 @@ _cached_detector = functools.lru_cache(maxsize=64, typed=True)(_detector)
 
 
 @functools.lru_cache(maxsize=64)
-def _wanted(outputs: str | tuple[str, ...] | None) -> tuple[bool, ...]:
-    names = _FIELDS if outputs is None else (outputs,) if isinstance(outputs, str) else outputs
+def _mask(outputs: str | tuple[str, ...]) -> int:
+    names = (outputs,) if isinstance(outputs, str) else outputs
     for name in names:
         if name not in _FIELDS:
             raise ValueError(f"outputs names {name!r}; the outputs are {', '.join(_FIELDS)}")
-    return tuple(field in names or field == "status" for field in _FIELDS)
+    return sum(1 << bit for bit, field in enumerate(_FIELDS) if field in (*names, "status"))
 
 
-Layout: TypeAlias = tuple[tuple[tuple[int, ...], np.dtype[Any]] | None, ...]
+def _reuse(out: Detection, name: str, shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
+    array: NDArray[Any] | None = getattr(out, name, None)
+    if array is None or (name == "extrinsic" and array is getattr(out, "llr", None)):
+        return np.empty(shape, dtype)
+    if (array.shape, array.dtype) != (shape, dtype):
+        raise ValueError(
+            f"out.{name} is {array.dtype} {array.shape}; this call needs {dtype} {shape}"
+        )
+    return array
 
 
-@functools.lru_cache(maxsize=64)
-def _layout(
-    wanted: tuple[bool, ...], one_llr: bool, single: bool, batch: tuple[int, ...], streams: int, bits: int
-) -> Layout:
-    """The shape and type of each array that the core fills."""
-    real, complex_ = ("f4", "c8") if single else ("f8", "c16")
-    by_symbol = (*batch, streams)
-    by_bit = (*by_symbol, bits)
-    shapes = (by_bit, by_bit, by_bit, by_symbol, by_symbol, by_symbol, batch)
-    types = (real, real, "u1", "i4", complex_, real, "u1")
-    filled = (wanted[0], wanted[1] and not one_llr, *wanted[2:])
-    return tuple(
-        (shape, np.dtype(type_)) if fill else None
-        for shape, type_, fill in zip(shapes, types, filled, strict=True)
-    )
-
-
-def _allocate(layout: functools.partial[Layout], *shape: object) -> Arrays:
-    return tuple([entry and np.empty(*entry) for entry in layout(*shape)])  # type: ignore[misc]
-
-
-def _reuse(out: Detection, layout: functools.partial[Layout], *shape: object) -> Arrays:
-    """The arrays of ``out``, with new ones for those it lacks. It keeps none that would go stale."""
-    held = {name: getattr(out, name) for name in _FIELDS if hasattr(out, name)}
-    if held.get("extrinsic") is held.get("llr"):
-        held.pop("extrinsic", None)
-    arrays = []
-    for name, entry in zip(_FIELDS, layout(*shape), strict=True):
-        array = entry and (held[name] if name in held else np.empty(*entry))
-        if entry and (array.shape, array.dtype) != entry:
-            raise ValueError(
-                f"out.{name} is {array.dtype} {array.shape}; this call needs {entry[1]} {entry[0]}"
-            )
-        arrays.append(array)
-    for name, array in zip(_FIELDS, arrays, strict=True):
-        if array is None and hasattr(out, name):
+def _moved(result: Detection, out: Detection) -> Detection:
+    """``out``, holding the arrays of ``result`` and none that would be stale."""
+    for name in _FIELDS:
+        if hasattr(result, name):
+            setattr(out, name, getattr(result, name))
+        elif hasattr(out, name):
             delattr(out, name)
-    return tuple(arrays)
+    return out
 
 
 def _apart_from(out: object, inputs: tuple[Any, ...]) -> tuple[Any, ...]:

@@ -17,6 +17,7 @@ class ApproximateMessagePassing {
         channel_(channel),
         symbols_(symbols),
         x_(scratch.take<Moments<C>>(job.streams)),
+        posteriors_(scratch.take<Moments<C>>(job.streams)),
         messages_(scratch.take<Gaussian<C>>(job.streams)),
         scaled_residual_(scratch.take<C>(job.antennas)),
         gram_(job.streams, scratch) {}
@@ -97,9 +98,10 @@ class ApproximateMessagePassing {
   }
 
   void scalar_step(bool last) {
+    symbols_.all_moments(messages_, 1, posteriors_);
     change_ = 0;
     for (std::size_t k = 0; k < channel_.streams; ++k) {
-      const Moments<C> posterior = symbols_.moments(k, messages_[k]);
+      const Moments<C>& posterior = posteriors_[k];
       change_ = max(change_, norm(posterior.mean - x_[k].mean) /
                                  symbols_.template alphabet<C>(k).min_squared_distance);
       x_[k] = {damp(x_[k].mean, posterior.mean, last ? 0 : plan_.damping),
@@ -115,13 +117,15 @@ class ApproximateMessagePassing {
     }
     const auto antennas = static_cast<double>(channel_.antennas);
     const double limit = antennas + 4 * (std::sqrt(antennas) + 1);
-    channel_.faults.require((change_ < 0.2) & (misfit < limit * channel_.noise_variance), Status::kNotConverged);
+    channel_.faults.require((change_ < 0.2) & (misfit < limit * channel_.noise_variance),
+                            Status::kNotConverged);
   }
 
   const Plan& plan_;
   Channel<V>& channel_;
   const Symbols<V>& symbols_;
   Moments<C>* x_;
+  Moments<C>* posteriors_;
   Gaussian<C>* messages_;
   C* scaled_residual_;
   Triangle<C> gram_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <utility>
 
 #include "core/broadcast.h"
 #include "core/parallel.h"
@@ -23,16 +24,23 @@ void Batch::Axes::prepend(std::size_t extent, const Place& strides) {
   }
 }
 
-void Batch::Axes::add_offsets(std::size_t index, Place& place) const {
-  for (std::size_t axis = 0; axis < rank_; ++axis) {
-    std::size_t position = index;
-    if (axis + 1 < rank_) {
-      position = index % extents_[axis];
-      index /= extents_[axis];
-    }
+inline void Batch::Axes::move(std::size_t from, std::size_t to, Place& place) const {
+  from = std::min(from, size_ - 1);
+  to = std::min(to, size_ - 1);
+  if (to == from) return;
+  if (to == from + 1 && (rank_ == 1 || to % extents_[0] != 0)) {
     for (std::size_t operand = 0; operand < kOperands; ++operand) {
-      place[operand] += static_cast<std::ptrdiff_t>(position) * strides_[axis][operand];
+      place[operand] += strides_[0][operand];
     }
+    return;
+  }
+  for (std::size_t axis = 0; axis < rank_; ++axis) {
+    const auto distance = static_cast<std::ptrdiff_t>(to % extents_[axis] - from % extents_[axis]);
+    for (std::size_t operand = 0; operand < kOperands; ++operand) {
+      place[operand] += distance * strides_[axis][operand];
+    }
+    from /= extents_[axis];
+    to /= extents_[axis];
   }
 }
 
@@ -69,16 +77,18 @@ Batch::Batch(const DetectProblem& problem, const Shape& shape, std::size_t lanes
 
 void Batch::fill(std::size_t first_block, std::span<Place> places) const {
   const std::size_t channels_a_block = lanes_ / lanes_a_channel_;
+  Place current{};
+  std::size_t channel = 0;
+  std::size_t vector = 0;
   auto place = places.begin();
   for (std::size_t block = first_block; place != places.end(); ++block) {
     const std::size_t first_channel = block / steps_ * channels_a_block;
     const std::size_t first_vector = block % steps_ * lanes_a_channel_;
-    for (std::size_t channel = 0; channel < channels_a_block; ++channel) {
-      Place origin{};
-      channels_.add_offsets(std::min(first_channel + channel, channels_.size() - 1), origin);
-      for (std::size_t vector = 0; vector < lanes_a_channel_; ++vector, ++place) {
-        *place = origin;
-        vectors_.add_offsets(std::min(first_vector + vector, vectors_.size() - 1), *place);
+    for (std::size_t c = first_channel; c < first_channel + channels_a_block; ++c) {
+      channels_.move(std::exchange(channel, c), c, current);
+      for (std::size_t v = first_vector; v < first_vector + lanes_a_channel_; ++v) {
+        vectors_.move(std::exchange(vector, v), v, current);
+        *place++ = current;
       }
     }
   }

@@ -40,7 +40,8 @@ class Batch {
     /// Adds an axis outside those so far, merging the two where the strides allow.
     void prepend(std::size_t extent, const Place& strides);
     std::size_t size() const { return size_; }
-    void add_offsets(std::size_t index, Place& place) const;
+    /// Moves `place` between two indices. One past the end stands for the last.
+    void move(std::size_t from, std::size_t to, Place& place) const;
 
    private:
     std::array<std::size_t, Shape::kMaxRank> extents_;

@@ -21,8 +21,12 @@ void load(const Job& job, const Place* block, Operand operand, E* out) {
 }
 
 template <class V>
-bool same_operand(const Place* block, const Place* previous, Operand operand) {
-  return previous != nullptr && offsets_of<V>(block, operand) == offsets_of<V>(previous, operand);
+HWY_INLINE bool same_operand(const Place* block, const Place* previous, Operand operand) {
+  if (previous == nullptr) return false;
+  UNMIX_FOR(lane, 0, V::kWidth) {
+    if (block[lane][operand] != previous[lane][operand]) return false;
+  }
+  return true;
 }
 
 /// Each lane's status. The first fault found stands.

@@ -28,8 +28,7 @@ class Calibration {
         size_(symbols.template unknowns<E>()),
         antennas_(static_cast<double>(job.antennas)),
         first_precision_(scratch.take<V>(size_)),
-        gains_(scratch.take<Gain>(size_)),
-        mean_(scratch.take<E>(size_)) {
+        gains_(scratch.take<Gain>(size_)) {
     const double streams = static_cast<double>(size_ * kParts<E>) / 2;
     std::size_t bits = 0;
     for (std::size_t i = 0; i < size_; ++i) bits += alphabet(i).bit_position.size();
@@ -53,8 +52,8 @@ class Calibration {
     symptoms_[7] = clamp(log(separation / size_), -6, 4) * (1.0 / 3);
   }
 
-  void finish(const LinearStep<E>& linear, Gaussian<E>* cavities) {
-    examine(linear, cavities);
+  void finish(const LinearStep<E>& linear, const Moments<E>* posteriors, Gaussian<E>* cavities) {
+    examine(linear, posteriors, cavities);
     Gain doubt{0, 0};
     for (const T* unit = kWeights; unit != std::end(kWeights); unit += kRow) {
       V sum = 0;
@@ -63,7 +62,8 @@ class Calibration {
       doubt.share = mul_add(max(sum, 0), unit[kSymptoms + 1], doubt.share);
     }
     for (std::size_t i = 0; i < size_; ++i) {
-      const V given_back = mul_add(gains_[i].logarithm, doubt.logarithm, gains_[i].share * doubt.share);
+      const V given_back =
+          mul_add(gains_[i].logarithm, doubt.logarithm, gains_[i].share * doubt.share);
       cavities[i] = widened(cavities[i], exp(clamp(-given_back, -14, 1)));
     }
   }
@@ -77,19 +77,18 @@ class Calibration {
 
   const Alphabet<T>& alphabet(std::size_t i) const { return symbols_.template alphabet<E>(i); }
 
-  void examine(const LinearStep<E>& linear, const Gaussian<E>* cavities) {
+  void examine(const LinearStep<E>& linear, const Moments<E>* posteriors,
+               const Gaussian<E>* cavities) {
     V hesitancy = 0;
     V log_gain = 0;
     for (std::size_t i = 0; i < size_; ++i) {
       const V precision = cavities[i].precision;
-      const Moments<E> posterior = symbols_.moments(i, cavities[i]);
-      mean_[i] = posterior.mean;
-      hesitancy = mul_add(posterior.variance, precision, hesitancy);
+      hesitancy = mul_add(posteriors[i].variance, precision, hesitancy);
       const V ratio = select(precision > first_precision_[i], first_precision_[i] / precision, 1);
       gains_[i] = {-log(ratio), 1 - ratio};
       log_gain += gains_[i].logarithm;
     }
-    const V log_misfit = log(linear.misfit(mean_) / antennas_);
+    const V log_misfit = log(linear.misfit(posteriors) / antennas_);
     symptoms_[5] = sqrt(min(hesitancy / size_, 4));
     symptoms_[6] = sqrt(max(log_gain / size_, 0));
     symptoms_[8] = clamp(log_misfit, -6, 8) * (1.0 / 3);
@@ -102,7 +101,6 @@ class Calibration {
   V symptoms_[kSymptoms];  ///< Each scaled to about 1, and held to the range of the fit
   V* first_precision_;
   Gain* gains_;
-  E* mean_;
 };
 
 UNMIX_KERNEL_END

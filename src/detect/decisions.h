@@ -16,6 +16,7 @@ class Decisions {
         symbols_(symbols),
         bits_(job.plan.bits_per_symbol),
         evidence_(scratch.take<V>(std::size_t{1} << bits_)),
+        sums_(scratch.take<LogSum<V>>(std::size_t{2} << bits_)),
         llr_(scratch.take<V>(job.streams * bits_)),
         label_(scratch.take<V>(job.streams)),
         mean_(scratch.take<C>(job.streams)),
@@ -47,8 +48,7 @@ class Decisions {
   HWY_INLINE void decide(std::size_t stream, const Gaussian<C>& message) {
     const Modulation<T>& modulation = symbols_.modulation(stream);
     for (std::size_t part = 0; part < modulation.axes.size(); ++part) {
-      decide_axis({stream, part},
-                  {part == 0 ? message.shift.re : message.shift.im, message.precision});
+      decide_axis({stream, part}, {component(message.shift, part), message.precision});
     }
     if (!modulation.axes.empty()) return;
     symbols_.template posterior<C>(modulation.plane, stream).score(message, evidence_);
@@ -78,26 +78,23 @@ class Decisions {
   void decide_axis(const Axis& axis, const Gaussian<V>& message) {
     const Alphabet<T>& alphabet = symbols_.modulation(axis.stream).axes[axis.part];
     symbols_.template posterior<V>(alphabet, axis.stream).score(message, evidence_);
-    C& mean = mean_[axis.stream];
-    record(alphabet, axis.stream, evidence_, axis.part == 0 ? mean.re : mean.im);
+    record(alphabet, axis.stream, evidence_, component(mean_[axis.stream], axis.part));
   }
 
   template <class E>
   HWY_INLINE void record(const Alphabet<T>& alphabet, std::size_t stream, const V* evidence,
                          E& mean) {
     size_of_evidence_ += magnitude(evidence, alphabet.points.size());
-    const bool sums = job_.plan.demap == Demap::kApp;
     AlphabetPosterior<E> posterior = symbols_.template posterior<E>(alphabet, stream);
-    if (sums || wants_symbols_ || wants_moments_) posterior.weigh(evidence);
+    if (wants_symbols_ || wants_moments_) posterior.weigh(evidence);
     if (wants_symbols_) label_[stream] += posterior.likeliest_label();
     if (wants_moments_) {
       const Moments<E> moments = posterior.moments();
       mean = moments.mean;
       variance_[stream] += moments.variance;
     }
-    for (std::size_t bit = 0; wants_llr_ && bit < alphabet.bit_position.size(); ++bit) {
-      llr_[stream * bits_ + alphabet.bit_position[bit]] =
-          sums ? posterior.extrinsic(evidence, bit) : posterior.max_log_extrinsic(evidence, bit);
+    if (wants_llr_) {
+      posterior.extrinsics(evidence, job_.plan.demap == Demap::kApp, sums_, llr_ + stream * bits_);
     }
   }
 
@@ -155,6 +152,7 @@ class Decisions {
   bool wants_moments_ = false;
   V size_of_evidence_;
   V* evidence_;
+  LogSum<V>* sums_;
   V* llr_;  ///< Extrinsic until the priors are added on the way out
   V* label_;
   C* mean_;

@@ -23,7 +23,8 @@ class ExpectationPropagation {
         keeps_first_factor_(job.shares_channels && !symbols.has_priors()),
         sites_(scratch.take<Site<E>>(linear_.size())),
         cavities_(scratch.take<Gaussian<E>>(linear_.size())),
-calibration_(job, symbols, scratch) {}
+        tilted_(scratch.take<Moments<E>>(linear_.size())),
+        calibration_(job, symbols, scratch) {}
 
   void solve(Decisions<V>& decisions) {
     const std::size_t unknowns = linear_.size();
@@ -43,14 +44,17 @@ calibration_(job, symbols, scratch) {}
     const bool textbook = plan_.variant == EpVariant::kTextbook;
     if (!textbook) calibration_.start(sites_, cavities_);
     for (const double sharpness : plan_.sharpness) {
+      if (!textbook) symbols_.all_moments(cavities_, sharpness, tilted_);
       for (std::size_t i = 0; i < linear_.size(); ++i) {
-        const Site<E> proposal = textbook ? match_moments(i) : match_annealed_moments(i, sharpness);
+        const Site<E> proposal = textbook ? match_moments(i) : match_annealed_moments(i);
         sites_[i] = plan_.damping > 0 ? damp_site(sites_[i], proposal) : proposal;
       }
       linear_.factorise(sites_, factor_);
       update_cavities(factor_);
     }
-    if (!textbook) calibration_.finish(linear_, cavities_);
+    if (textbook) return;
+    symbols_.all_moments(cavities_, 1, tilted_);
+    calibration_.finish(linear_, tilted_, cavities_);
   }
 
   HWY_INLINE Site<E> first_site(std::size_t i) const {
@@ -87,12 +91,12 @@ calibration_(job, symbols, scratch) {}
   /// The same from a cavity that is softened at first and sharpened later. Only part of the cavity
   /// is divided out, which steadies the iteration as damping would, and never so much that the
   /// precision turns negative, so the site always moves.
-  HWY_INLINE Site<E> match_annealed_moments(std::size_t i, double sharpness) const {
+  HWY_INLINE Site<E> match_annealed_moments(std::size_t i) const {
     constexpr double kShareOfCavity = 0.75;
     constexpr double kMostRemoved = 0.975;
     constexpr double kVarianceFloor = 1e-4;
     const Gaussian<E>& cavity = cavities_[i];
-    const Moments<E> tilted = symbols_.moments(i, widened(cavity, sharpness));
+    const Moments<E>& tilted = tilted_[i];
     const V weight = min(kShareOfCavity * tilted.variance, kMostRemoved / cavity.precision);
     const V rest = mul_sub(weight, cavity.precision, 1);
     // The floor widens the site alone. On the tilted variance it would push a settled mean away.
@@ -125,6 +129,7 @@ calibration_(job, symbols, scratch) {}
   bool keeps_first_factor_;
   Site<E>* sites_;
   Gaussian<E>* cavities_;
+  Moments<E>* tilted_;
   Calibration<E> calibration_;
 };
 

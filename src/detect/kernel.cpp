@@ -9,8 +9,7 @@ UNMIX_KERNEL_BEGIN
 template <class V>
 void collect_retries(const Faults<V>& faults, const Place* block, Place* places,
                      std::size_t& retries) {
-  const auto retry =
-      (faults.code > 0) & (faults.code < static_cast<int>(Status::kNotConverged));
+  const auto retry = (faults.code > 0) & (faults.code < static_cast<int>(Status::kNotConverged));
   if (!any(retry)) return;
   typename V::Scalar wanted[V::kWidth];
   select(retry, 1, 0).store(wanted);

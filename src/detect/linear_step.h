@@ -46,8 +46,7 @@ class LinearStep {
       if constexpr (kIsComplex<E>) {
         matched_[i] = complex_matched_[i];
       } else {
-        const C& value = complex_matched_[symbols_.axis(i).stream];
-        matched_[i] = symbols_.axis(i).part == 0 ? value.re : value.im;
+        matched_[i] = component(complex_matched_[symbols_.axis(i).stream], symbols_.axis(i).part);
       }
     }
   }
@@ -87,15 +86,15 @@ class LinearStep {
   }
 
   /// |y - Hx|^2 over the noise variance. Going through H'H would cancel at high SNR.
-  V misfit(const E* unknowns) const {
+  V misfit(const Moments<E>* unknowns) const {
     C* const x = complex_matched_;
     for (std::size_t i = 0; i < size(); ++i) {
       if constexpr (kIsComplex<E>) {
-        x[i] = unknowns[i];
+        x[i] = unknowns[i].mean;
       } else if (const Axis axis = symbols_.axis(i); axis.part == 0) {
-        x[axis.stream] = C(unknowns[i]);
+        x[axis.stream] = C(unknowns[i].mean);
       } else {
-        x[axis.stream].im = unknowns[i];
+        x[axis.stream].im = unknowns[i].mean;
       }
     }
     V sum = 0;

@@ -9,12 +9,7 @@ UNMIX_KERNEL_BEGIN
 template <class V>
 class MaximumLikelihood {
   using C = Complex<V>;
-
-  /// A sum of exponentials, held as peak + ln(sum) so that it neither overflows nor underflows.
-  struct LogSum {
-    V peak;
-    V sum;
-  };
+  using Sum = LogSum<V>;
 
  public:
   MaximumLikelihood(const Job& job, Channel<V>& channel, const Symbols<V>& symbols,
@@ -25,7 +20,7 @@ class MaximumLikelihood {
         stride_(std::size_t{1} << job.plan.bits_per_symbol),
         residuals_(scratch.take<C>(job.streams * job.antennas)),
         log_priors_(scratch.take<V>(job.streams * stride_)),
-        marginals_(scratch.take<LogSum>(job.streams * stride_)),
+        marginals_(scratch.take<Sum>(job.streams * stride_)),
         evidence_(scratch.take<V>(stride_)) {}
 
   void solve(Decisions<V>& decisions) {
@@ -33,7 +28,7 @@ class MaximumLikelihood {
     visit(0, 0);
     for (std::size_t k = 0; k < channel_.streams; ++k) {
       for (std::size_t j = 0; j < points(k).size(); ++j) {
-        const LogSum& marginal = marginals_[k * stride_ + j];
+        const Sum& marginal = marginals_[k * stride_ + j];
         evidence_[j] = sums_ ? marginal.peak + log(marginal.sum) : marginal.peak;
       }
       decisions.decide_stream(k, evidence_);
@@ -45,9 +40,7 @@ class MaximumLikelihood {
   HWY_INLINE const C& h(std::size_t m, std::size_t k) const {
     return channel_.h[m * channel_.streams + k];
   }
-  static HWY_INLINE LogSum empty() {
-    return {std::numeric_limits<typename V::Scalar>::lowest(), 0};
-  }
+  static HWY_INLINE Sum empty() { return {std::numeric_limits<typename V::Scalar>::lowest(), 0}; }
 
   void start() {
     for (std::size_t k = 0; k < channel_.streams; ++k) {
@@ -64,29 +57,21 @@ class MaximumLikelihood {
     }
   }
 
-  HWY_INLINE void add(LogSum& total, V peak, V sum) const {
-    if (sums_) {
-      const auto leads = peak > total.peak;
-      const V ratio = exp(-abs(peak - total.peak));
-      total.sum = mul_add(select(leads, total.sum, sum), ratio, select(leads, sum, total.sum));
-    }
-    total.peak = max(total.peak, peak);
-  }
-
   /// Credits point j of stream k with the candidates below it. Its own prior is left out of its
   /// marginal, which is then extrinsic.
-  HWY_INLINE void credit(std::size_t k, std::size_t j, V prior_above, const LogSum& below,
-                         LogSum& total) {
-    add(marginals_[k * stride_ + j], below.peak + prior_above, below.sum);
-    add(total, below.peak + log_priors_[k * stride_ + j], below.sum);
+  HWY_INLINE void credit(std::size_t k, std::size_t j, V prior_above, const Sum& below,
+                         Sum& total) {
+    Sum& marginal = marginals_[k * stride_ + j];
+    marginal = log_add(marginal, shifted(below, prior_above), sums_);
+    total = log_add(total, shifted(below, log_priors_[k * stride_ + j]), sums_);
   }
 
   /// Sums likelihood times prior over streams k and later, the earlier ones being fixed.
-  LogSum visit(std::size_t k, V prior_above) {  // NOLINT(misc-no-recursion)
+  Sum visit(std::size_t k, V prior_above) {  // NOLINT(misc-no-recursion)
     if (k + 1 == channel_.streams) return visit_last(k, prior_above);
     const C* residual = residuals_ + k * channel_.antennas;
     C* next = residuals_ + (k + 1) * channel_.antennas;
-    LogSum total = empty();
+    Sum total = empty();
     for (std::size_t j = 0; j < points(k).size(); ++j) {
       const C point = value_of<C>(points(k)[j]);
       for (std::size_t m = 0; m < channel_.antennas; ++m)
@@ -98,7 +83,7 @@ class MaximumLikelihood {
 
   /// |r - h a|^2 = |r - h c|^2 + |h|^2 |a - c|^2 about the least-squares c: two sums of squares,
   /// so nothing cancels at high SNR, and each point costs the same whatever the antenna count.
-  LogSum visit_last(std::size_t k, V prior_above) {
+  Sum visit_last(std::size_t k, V prior_above) {
     const C* residual = residuals_ + k * channel_.antennas;
     C centre = zero<C>();
     for (std::size_t m = 0; m < channel_.antennas; ++m)
@@ -109,7 +94,7 @@ class MaximumLikelihood {
       unexplained = norm_add(mul_sub(h(m, k), centre, residual[m]), unexplained);
     }
     const V scale = -1 / channel_.noise_variance;
-    LogSum total = empty();
+    Sum total = empty();
     for (std::size_t j = 0; j < points(k).size(); ++j) {
       const V distance =
           mul_add(norm(value_of<C>(points(k)[j]) - centre), last_energy_, unexplained);
@@ -124,7 +109,7 @@ class MaximumLikelihood {
   std::size_t stride_;
   C* residuals_;  ///< At each depth, y less the streams fixed so far
   V* log_priors_;
-  LogSum* marginals_;
+  Sum* marginals_;
   V* evidence_;
   V last_energy_;
 };

@@ -72,6 +72,9 @@ Plan::Plan(const std::vector<Constellation>& constellations, const DetectOptions
     all_on_axes = all_on_axes && !table.axes.empty();
     all_unit_energy = all_unit_energy && table.gain == 1;
   }
+  const auto& axes = doubles.front().axes;
+  all_on_one_ladder =
+      doubles.size() == 1 && axes.size() == 2 && axes[0].ladder && axes[0].ladder == axes[1].ladder;
 }
 
 }  // namespace unmix::detection

@@ -29,6 +29,8 @@ struct Plan {
   std::size_t bits_per_symbol = 0;
   /// Every constellation splits into axes, so EP can use the real model.
   bool all_on_axes = true;
+  /// Both axes of every stream have the same, evenly spaced levels.
+  bool all_on_one_ladder = false;
   bool all_unit_energy = true;
   std::vector<std::size_t> table_of_stream;
   std::tuple<std::vector<Modulation<float>>, std::vector<Modulation<double>>> tables;

@@ -4,6 +4,7 @@
 #include "core/scratch.h"
 #include "detect/block.h"
 #include "model/alphabet_posterior.h"
+#include "model/ladder_posterior.h"
 
 UNMIX_KERNEL_BEGIN
 
@@ -34,6 +35,7 @@ class Symbols {
         axes_[axis_count_++] = {k, part};
       }
     }
+    if (!has_priors() && job.plan.all_on_one_ladder) ladder_ = modulation(0).axes[0].ladder;
   }
 
   void load_block(const Place* block, Faults<V>& faults) {
@@ -86,6 +88,32 @@ class Symbols {
     return {C(re.mean, im.mean), re.variance + im.variance};
   }
 
+  /// The moments of every unknown, from its message with the precision times `sharpness`.
+  template <class E>
+  void all_moments(const Gaussian<E>* messages, V sharpness, Moments<E>* result) const {
+    const std::size_t count = unknowns<E>();
+    if (!ladder_) {
+      for (std::size_t i = 0; i < count; ++i)
+        result[i] = moments(i, widened(messages[i], sharpness));
+      return;
+    }
+    const Ladder<T> ladder = *ladder_;
+    for (std::size_t first = 0; first < count; first += kBundled / kParts<E>) {
+      Gaussian<Bundle<V>> axes;
+      UNMIX_FOR(j, 0, kBundled) {
+        const Gaussian<E>& message = messages[std::min(first + j / kParts<E>, count - 1)];
+        axes.shift.part[j] = component(message.shift, j % kParts<E>) * sharpness;
+        axes.precision.part[j] = message.precision * sharpness;
+      }
+      const auto [mean, variance] = ladder_moments(ladder, axes);
+      UNMIX_FOR(j, 0, kBundled) {
+        Moments<E>& target = result[std::min(first + j / kParts<E>, count - 1)];
+        component(target.mean, j % kParts<E>) = mean.part[j];
+        target.variance = variance.part[j] + variance.part[j ^ (kParts<E> - 1)];
+      }
+    }
+  }
+
   template <class E>
   HWY_INLINE Moments<E> prior_moments(std::size_t unknown) const {
     if (has_priors()) return moments(unknown, Gaussian<E>{zero<E>(), 0});
@@ -102,6 +130,7 @@ class Symbols {
   std::size_t axis_count_ = 0;
   V* prior_llr_;
   V* work_;
+  std::optional<Ladder<T>> ladder_;
 };
 
 UNMIX_KERNEL_END

@@ -12,6 +12,18 @@ using Points = std::vector<std::complex<double>>;
 // Accepts a grid whose points were rounded to single precision.
 constexpr double kGridTolerance = 1e-7;
 
+template <class T>
+std::optional<Ladder<T>> as_ladder(Points values) {
+  std::ranges::sort(values, {}, [](const auto& value) { return value.real(); });
+  const int steps = static_cast<int>(values.size()) - 1;
+  const double lowest = values.front().real();
+  const double spacing = (values.back().real() - lowest) / steps;
+  for (int j = 0; j <= steps; ++j) {
+    if (std::abs(values[j] - (lowest + j * spacing)) > kGridTolerance) return std::nullopt;
+  }
+  return Ladder<T>{T(lowest), T(spacing), T(1 / spacing), steps};
+}
+
 /// The alphabet of the labels that have only bits of `mask` set.
 template <class T, class Projection>
 Alphabet<T> alphabet_of(const Points& points, std::size_t bits, std::size_t mask,
@@ -38,6 +50,7 @@ Alphabet<T> alphabet_of(const Points& points, std::size_t bits, std::size_t mask
   alphabet.mean = std::abs(sum) < 1e-12 * count ? 0 : sum / count;
   alphabet.variance = T(spread / count);
   alphabet.min_squared_distance = T(closest);
+  alphabet.ladder = as_ladder<T>(values);
   return alphabet;
 }
 

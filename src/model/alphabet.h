@@ -3,13 +3,23 @@
 
 #include <complex>
 #include <cstddef>
+#include <optional>
 #include <vector>
 
 #include "unmix/constellation.h"
 
 namespace unmix {
 
-inline constexpr std::size_t kMaxBitsPerSymbol = 12;
+/// The levels lowest + j spacing, for j = 0 ... steps.
+template <class T>
+struct Ladder {
+  T lowest;
+  T spacing;
+  T inverse_spacing;
+  int steps;
+
+  bool operator==(const Ladder&) const = default;
+};
 
 /// The values of one unknown: the points of a constellation, or the levels of one of its axes.
 /// Bit b of a value's index, counted from the least significant, is label bit `bit_position[b]`.
@@ -27,6 +37,7 @@ struct Alphabet {
   std::complex<T> mean;
   T variance = 0;
   T min_squared_distance = 0;
+  std::optional<Ladder<T>> ladder;  ///< If the values are real and evenly spaced
 };
 
 /// A constellation scaled to unit mean energy.

@@ -2,30 +2,10 @@
 #pragma once
 
 #include "model/alphabet.h"
-#include "simd/complex.h"
-#include "simd/math.h"
+#include "model/log_sum.h"
+#include "model/message.h"
 
 UNMIX_KERNEL_BEGIN
-
-/// The message exp(2 Re(conj(shift) x) - precision |x|^2): a complex Gaussian of mean
-/// shift / precision and variance 1 / precision, or a real one of half that variance.
-/// In this form "nothing known" is plain zeros.
-template <class E>
-struct Gaussian {
-  E shift;
-  RealOf<E> precision;
-};
-
-template <class E>
-HWY_INLINE Gaussian<E> widened(const Gaussian<E>& message, RealOf<E> share_of_precision) {
-  return {message.shift * share_of_precision, message.precision * share_of_precision};
-}
-
-template <class E>
-struct Moments {
-  E mean;
-  RealOf<E> variance;
-};
 
 template <class E, class Point>
 HWY_INLINE E value_of(const Point& point) {
@@ -60,15 +40,12 @@ class AlphabetPosterior {
     }
   }
 
-  /// ln P(value j), less a constant, from the bits other than `skipped`. Counting only what the
-  /// disfavoured bits cost keeps a certain bit from swamping the other terms.
-  HWY_INLINE V log_prior(std::size_t j, std::size_t skipped = kMaxBitsPerSymbol) const {
-    constexpr double kCertain = 1e30;
+  /// ln P(value j), less a constant.
+  HWY_INLINE V log_prior(std::size_t j) const {
     V sum = 0;
     if (prior_llr_ == nullptr) return sum;
     for (std::size_t bit = 0; bit < alphabet_.bit_position.size(); ++bit) {
-      const V llr = prior_llr_[alphabet_.bit_position[bit]];
-      if (bit != skipped) sum += clamp(has_bit(j, bit) ? llr : -llr, -kCertain, 0);
+      sum += bit_log_prior(bit, ((j >> bit) & 1U) != 0);
     }
     return sum;
   }
@@ -111,59 +88,42 @@ class AlphabetPosterior {
     return label;
   }
 
-  /// The LLR of `bit` without its own prior, from the likeliest value on either side.
-  HWY_INLINE V max_log_extrinsic(const V* evidence, std::size_t bit) const {
-    return peak_of(evidence, bit, true) - peak_of(evidence, bit, false);
-  }
-
-  /// The same from all values. Call `weigh` first.
-  HWY_INLINE V extrinsic(const V* evidence, std::size_t bit) const {
-    if (prior_llr_ != nullptr) return rescaled_extrinsic(evidence, bit);
-    V ones = 0;
-    V zeros = 0;
-    for (std::size_t j = 0; j < size_ / 2; ++j) {
-      ones += weight_[with_bit(j, bit, true)];
-      zeros += weight_[with_bit(j, bit, false)];
+  /// Writes each bit's LLR, without that bit's own prior, to its position in `llr`. Bits are summed
+  /// out one at a time, which takes under three exponentials a value. `work` holds two a value.
+  HWY_INLINE void extrinsics(const V* evidence, bool exact, LogSum<V>* work, V* llr) const {
+    LogSum<V>* const table = work;
+    LogSum<V>* const rest = work + size_;
+    for (std::size_t j = 0; j < size_; ++j) table[j] = {evidence[j], 1};
+    const std::size_t bits = alphabet_.bit_position.size();
+    for (std::size_t bit = 0, count = size_; bit < bits; ++bit, count /= 2) {
+      const LogSum<V>* sides = table;
+      for (std::size_t top = bits - 1, half = count / 2; top > bit; --top, half /= 2) {
+        for (std::size_t j = 0; j < half; ++j)
+          rest[j] = sum_out(top, sides[j], sides[j + half], exact);
+        sides = rest;
+      }
+      const V difference = sides[1].peak - sides[0].peak;
+      llr[alphabet_.bit_position[bit]] =
+          exact && size_ > 2 ? difference + log(sides[1].sum / sides[0].sum) : difference;
+      for (std::size_t j = 0; count > 2 && j < count / 2; ++j) {
+        table[j] = sum_out(bit, table[2 * j], table[2 * j + 1], exact);
+      }
     }
-    // The shared weights serve unless the losing side is near their underflow.
-    constexpr double kSmallestSum = kIsSingle<V> ? 1e-24 : 1e-240;
-    const auto lost = min(ones, zeros) < kSmallestSum;
-    const V llr = log(ones / zeros);
-    return any(lost) ? select(lost, rescaled_extrinsic(evidence, bit), llr) : llr;
   }
 
  private:
-  static bool has_bit(std::size_t j, std::size_t bit) { return ((j >> bit) & 1U) != 0; }
-
-  /// The n-th index whose `bit` has `value`.
-  static std::size_t with_bit(std::size_t n, std::size_t bit, bool value) {
-    const std::size_t place = std::size_t{1} << bit;
-    return n + (n & ~(place - 1)) + (value ? place : 0);
+  /// Counting only what the disfavoured value costs keeps a certain bit from swamping other terms.
+  HWY_INLINE V bit_log_prior(std::size_t bit, bool value) const {
+    constexpr double kCertain = 1e30;
+    const V llr = prior_llr_[alphabet_.bit_position[bit]];
+    return clamp(value ? llr : -llr, -kCertain, 0);
   }
 
-  HWY_INLINE V without_own_prior(const V* evidence, std::size_t j, std::size_t bit) const {
-    return prior_llr_ == nullptr ? evidence[j] : evidence[j] + log_prior(j, bit);
-  }
-
-  HWY_INLINE V peak_of(const V* evidence, std::size_t bit, bool value) const {
-    V peak = without_own_prior(evidence, with_bit(0, bit, value), bit);
-    for (std::size_t n = 1; n < size_ / 2; ++n) {
-      peak = max(peak, without_own_prior(evidence, with_bit(n, bit, value), bit));
-    }
-    return peak;
-  }
-
-  /// Sums each side relative to its own peak, so that neither underflows.
-  V rescaled_extrinsic(const V* evidence, std::size_t bit) const {
-    const V peak_one = peak_of(evidence, bit, true);
-    const V peak_zero = peak_of(evidence, bit, false);
-    V ones = 0;
-    V zeros = 0;
-    for (std::size_t n = 0; n < size_ / 2; ++n) {
-      ones += exp(without_own_prior(evidence, with_bit(n, bit, true), bit) - peak_one);
-      zeros += exp(without_own_prior(evidence, with_bit(n, bit, false), bit) - peak_zero);
-    }
-    return peak_one - peak_zero + log(ones / zeros);
+  HWY_INLINE LogSum<V> sum_out(std::size_t bit, const LogSum<V>& zero, const LogSum<V>& one,
+                               bool exact) const {
+    if (prior_llr_ == nullptr) return log_add(zero, one, exact);
+    return log_add(shifted(zero, bit_log_prior(bit, false)), shifted(one, bit_log_prior(bit, true)),
+                   exact);
   }
 
   const Alphabet<T>& alphabet_;

@@ -35,6 +35,16 @@ HWY_INLINE E zero() {
   return E(RealOf<E>(0));
 }
 
+/// The real part for `index` 0, and the imaginary part for 1.
+template <class E>
+HWY_INLINE auto& component(E& value, std::size_t index) {
+  if constexpr (kIsComplex<std::remove_const_t<E>>) {
+    return index == 0 ? value.re : value.im;
+  } else {
+    return value;
+  }
+}
+
 // clang-format off
 template <class T> HWY_INLINE Lane<T> real(Lane<T> a) { return a; }
 template <class T> HWY_INLINE Lane<T> conj(Lane<T> a) { return a; }

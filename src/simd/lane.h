@@ -19,7 +19,15 @@
 #define UNMIX_KERNEL_END \
   }                      \
   HWY_AFTER_NAMESPACE();
+#define UNMIX_INLINE __attribute__((always_inline))
+#ifdef UNMIX_NO_UNROLL  // Instrumented builds would take many times longer
+#define UNMIX_UNROLL
+#else
 #define UNMIX_UNROLL _Pragma("GCC unroll 32")
+#endif
+#define UNMIX_FOR(index, begin, end) \
+  UNMIX_UNROLL                       \
+  for (std::size_t index = (begin); index < (end); ++index)
 
 UNMIX_KERNEL_BEGIN
 
@@ -93,6 +101,7 @@ template <class T> HWY_INLINE Lane<T> operator-(Lane<T> a) { return hn::Neg(a.ra
 template <class T> HWY_INLINE void operator+=(Lane<T>& a, LaneLike<T> b) { a = a + b; }
 template <class T> HWY_INLINE void operator*=(Lane<T>& a, LaneLike<T> b) { a = a * b; }
 template <class T> HWY_INLINE Lane<T> abs(Lane<T> a) { return hn::Abs(a.raw); }
+template <class T> HWY_INLINE Lane<T> round(Lane<T> a) { return hn::Round(a.raw); }
 template <class T> HWY_INLINE Lane<T> sqrt(Lane<T> a) { return hn::Sqrt(a.raw); }
 template <class T> HWY_INLINE Mask<T> is_finite(Lane<T> a) { return {hn::IsFinite(a.raw)}; }
 

@@ -34,22 +34,32 @@ HWY_INLINE void transpose(V (&square)[V::kWidth]) {
   }
 }
 
-/// Loads `count` adjacent scalars a lane, at least a register of them. The last square overlaps
-/// the one before instead of reading past the end.
+/// Rows shorter than a register go through a masked square where masks cannot fault, unless they
+/// are so short that moving their scalars singly is quicker.
+template <class V>
+inline constexpr std::size_t kShortestSquare = HWY_MEM_OPS_MIGHT_FAULT ? V::kWidth : 2;
+
+/// Loads `count` adjacent scalars a lane. The last square overlaps the one before instead of
+/// reading past the end.
 template <class V>
 void load_adjacent(const std::byte* data, const LaneOffsets<V>& offsets, std::size_t count,
                    V* out) {
   using T = typename V::Scalar;
+  const typename V::Tag tag;
+  const std::size_t used = std::min(count, V::kWidth);
   for (std::size_t next = 0; next < count; next += V::kWidth) {
-    const std::size_t first = std::min(next, count - V::kWidth);
+    const std::size_t first = std::min(next, count - used);
     V square[V::kWidth];
-    UNMIX_UNROLL
-    for (std::size_t lane = 0; lane < V::kWidth; ++lane) {
-      square[lane] = V::load(reinterpret_cast<const T*>(data + offsets[lane]) + first);
+    UNMIX_FOR(lane, 0, V::kWidth) {
+      const T* source = reinterpret_cast<const T*>(data + offsets[lane]) + first;
+      square[lane] = HWY_MEM_OPS_MIGHT_FAULT
+                         ? V::load(source)
+                         : V(hn::MaskedLoad(hn::FirstN(tag, used), tag, source));
     }
     transpose(square);
-    UNMIX_UNROLL
-    for (std::size_t i = 0; i < V::kWidth; ++i) out[first + i] = square[i];
+    UNMIX_FOR(i, 0, V::kWidth) {
+      if (i < used) out[first + i] = square[i];
+    }
   }
 }
 
@@ -91,7 +101,7 @@ void load_lanes(const MatrixLayout& source, const LaneOffsets<V>& offsets, E* ou
       source.row_stride == element * static_cast<std::ptrdiff_t>(source.columns);
   const std::size_t runs = adjacent_rows ? 1 : source.rows;
   const std::size_t run = source.rows / runs * source.columns * kParts<E>;
-  if (same_type && adjacent_columns && run >= V::kWidth) {
+  if (same_type && adjacent_columns && run >= kShortestSquare<V>) {
     const std::byte* row = source.data;
     for (std::size_t i = 0; i < runs; ++i, row += source.row_stride) {
       load_adjacent(row, offsets, run, reinterpret_cast<V*>(out) + i * run);
@@ -103,20 +113,24 @@ void load_lanes(const MatrixLayout& source, const LaneOffsets<V>& offsets, E* ou
   }
 }
 
+/// Stores the first `count` entries, converted.
 template <class Out, class T>
-HWY_INLINE void store_as(Lane<T> value, Out* destination) {
-  using Tag = typename Lane<T>::Tag;
-  const hn::Rebind<Out, Tag> out_tag;
+HWY_INLINE void store_as(Lane<T> value, std::size_t count, Out* destination) {
+  const hn::Rebind<Out, typename Lane<T>::Tag> tag;
+  const auto store = [&](auto converted) HWY_ATTR {
+    if (count == Lane<T>::kWidth) return hn::StoreU(converted, tag, destination);
+    hn::BlendedStore(converted, hn::FirstN(tag, count), tag, destination);
+  };
   if constexpr (std::is_same_v<Out, T>) {
-    value.store(destination);
+    store(value.raw);
   } else if constexpr (std::is_same_v<T, double> && sizeof(Out) == 4) {
-    hn::StoreU(hn::DemoteTo(out_tag, value.raw), out_tag, destination);
-  } else if constexpr (std::is_same_v<T, float> && std::is_same_v<Out, std::uint8_t>) {
-    hn::StoreU(hn::DemoteTo(out_tag, hn::NearestInt(value.raw)), out_tag, destination);
+    store(hn::DemoteTo(tag, value.raw));
+  } else if constexpr (std::is_same_v<T, float> && std::is_same_v<Out, std::int32_t>) {
+    store(hn::NearestInt(value.raw));
+  } else if constexpr (std::is_same_v<T, float>) {
+    store(hn::DemoteTo(tag, hn::NearestInt(value.raw)));
   } else {
-    T scalars[Lane<T>::kWidth];
-    value.store(scalars);
-    for (std::size_t i = 0; i < Lane<T>::kWidth; ++i) destination[i] = static_cast<Out>(scalars[i]);
+    store(hn::DemoteTo(tag, hn::DemoteTo(hn::Rebind<std::int32_t, decltype(tag)>{}, value.raw)));
   }
 }
 
@@ -128,7 +142,7 @@ void store_lanes(const V* values, std::size_t count, const LaneOffsets<V>& rows,
   for (std::size_t lane = 0; lane < V::kWidth; ++lane) {
     destination[lane] = table + static_cast<std::size_t>(rows[lane]) * count;
   }
-  if (count < V::kWidth) {
+  if (count < kShortestSquare<V>) {
     for (std::size_t i = 0; i < count; ++i) {
       const T* value = reinterpret_cast<const T*>(values + i);
       UNMIX_UNROLL
@@ -138,16 +152,13 @@ void store_lanes(const V* values, std::size_t count, const LaneOffsets<V>& rows,
     }
     return;
   }
+  const std::size_t used = std::min(count, V::kWidth);
   for (std::size_t next = 0; next < count; next += V::kWidth) {
-    const std::size_t first = std::min(next, count - V::kWidth);
+    const std::size_t first = std::min(next, count - used);
     V square[V::kWidth];
-    UNMIX_UNROLL
-    for (std::size_t i = 0; i < V::kWidth; ++i) square[i] = values[first + i];
+    UNMIX_FOR(i, 0, V::kWidth) square[i] = values[first + std::min(i, used - 1)];
     transpose(square);
-    UNMIX_UNROLL
-    for (std::size_t lane = 0; lane < V::kWidth; ++lane) {
-      store_as(square[lane], destination[lane] + first);
-    }
+    UNMIX_FOR(lane, 0, V::kWidth) store_as(square[lane], used, destination[lane] + first);
   }
 }
 

@@ -47,10 +47,6 @@ class Triangle {
   Block* data_;
 };
 
-#define UNMIX_FOR(index, begin, end) \
-  UNMIX_UNROLL                       \
-  for (std::size_t index = (begin); index < (end); ++index)
-
 /// G = H'H, for a row-major H whose storage extends one element past its end.
 template <class E>
 void gram(const E* h, std::size_t rows, Triangle<E>& result) {

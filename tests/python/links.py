@@ -57,3 +57,7 @@ def information(llr, bits):
 def gain_from_rescaling(llr, bits):
     scales = np.geomspace(0.05, 5, 25)
     return max(information(scale * llr, bits) for scale in scales) - information(llr, bits)
+
+
+def assert_llrs_match(actual, expected, tolerance):
+    np.testing.assert_allclose(actual, expected, rtol=tolerance, atol=tolerance)

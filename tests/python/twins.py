@@ -4,7 +4,7 @@ import itertools
 from pathlib import Path
 
 import numpy as np
-from scipy.special import expit, logsumexp, softmax
+from scipy.special import logsumexp, softmax
 
 CALIBRATION = Path(__file__).parents[2] / "src/detect/calibration_weights.inc"
 
@@ -16,7 +16,9 @@ def labels(size):
 def bit_llrs(log_weight):
     """From log-weights [..., 2^q] to LLRs [..., q]."""
     ones = labels(log_weight.shape[-1]).T == 1
-    sides = [logsumexp(log_weight[..., one], -1) - logsumexp(log_weight[..., ~one], -1) for one in ones]
+    sides = [
+        logsumexp(log_weight[..., one], -1) - logsumexp(log_weight[..., ~one], -1) for one in ones
+    ]
     return np.stack(sides, axis=-1)
 
 
@@ -36,11 +38,15 @@ def likelihood(points, mean, precision):
 
 def cavities(y, h, noise, site_mean, site_precision):
     adjoint = h.conj().swapaxes(-1, -2)
-    covariance = np.linalg.inv(adjoint @ h / noise + site_precision[..., None] * np.eye(h.shape[-1]))
+    covariance = np.linalg.inv(
+        adjoint @ h / noise + site_precision[..., None] * np.eye(h.shape[-1])
+    )
     shift = adjoint @ y[..., None] / noise + (site_precision * site_mean)[..., None]
     variance = np.einsum("...ii->...i", covariance).real
     precision = 1 / variance - site_precision
-    return ((covariance @ shift)[..., 0] / variance - site_precision * site_mean) / precision, precision
+    return (
+        (covariance @ shift)[..., 0] / variance - site_precision * site_mean
+    ) / precision, precision
 
 
 def linear(y, h, noise, points, prior_llr=None, zero_forcing=False):
@@ -78,7 +84,9 @@ class Ep:
         real = self.split or on_a_line
         y = np.concatenate([y.real, y.imag], axis=-1) if real else y
         self.points = points
-        self.prior = np.zeros((len(y), h.shape[-1], len(points))) + log_prior(prior_llr, len(points))
+        self.prior = np.zeros((len(y), h.shape[-1], len(points))) + log_prior(
+            prior_llr, len(points)
+        )
         self.complex_unknowns = h.shape[-1] / (2 if real else 1)
         self._spread = 2 if real else 1  # exp(-p x^2) has variance 1/(2p) on the real line
         self._iterate(y, h, noise, iterations)
@@ -138,3 +146,22 @@ class Ep:
         doubts = np.maximum(self.symptoms @ weights[:, :-2].T, 0) @ weights[:, -2:]
         log_share = np.clip(-np.sum(self.gains * doubts[:, None], axis=-1), -14, 1)
         return self.by_stream(bit_llrs(self.log_weight(np.exp(log_share))))
+
+
+def amp(y, h, noise, points, iterations=16, damping=0.1):
+    power = abs(h) ** 2
+    mean, variance = np.zeros(h[:, 0].shape, complex), np.ones(h[:, 0].shape)
+    scaled = np.zeros_like(y)
+    for _ in range(iterations):
+        spread = np.einsum("bmk,bk->bm", power, variance)
+        residual = y - np.einsum("bmk,bk->bm", h, mean) + spread * scaled
+        weight = 1 / (noise + spread)
+        trust = np.minimum(1 / np.mean(abs(residual) ** 2 * weight, axis=-1, keepdims=True), 1)
+        scaled = residual * weight * trust
+        precision = np.einsum("bmk,bm->bk", power, weight * trust)
+        centre = mean + np.einsum("bmk,bm->bk", h.conj(), scaled) / precision
+        log_weight = likelihood(points, centre, precision)
+        new_mean, new_variance = moments(points, log_weight)
+        mean = damping * mean + (1 - damping) * new_mean
+        variance = damping * variance + (1 - damping) * new_variance
+    return bit_llrs(log_weight)

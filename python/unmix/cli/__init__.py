@@ -11,7 +11,10 @@ from . import _demo, _detect
 from ._console import EXIT_BAD_INPUT
 
 app = typer.Typer(
-    no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
 )
 app.command("detect")(_detect.command)
 app.add_typer(_demo.app, name="demo")

@@ -44,7 +44,9 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
         print(first.ljust(widths[0]), *cells, sep="  ")
 
 
-def finish(summary: Mapping[str, Any], status: NDArray[np.uint8], as_json: bool, quiet: bool) -> None:
+def finish(
+    summary: Mapping[str, Any], status: NDArray[np.uint8], as_json: bool, quiet: bool
+) -> None:
     """Print the summary, and set the exit code if any problem failed."""
     failures = count_failures(status)
     if as_json:

@@ -157,4 +157,6 @@ def _arrange(inputs: Inputs, batch: Batch | None) -> tuple[Batch, dict[str, Any]
 def _write(output: Path, result: Detection, layout: Batch) -> None:
     held = [name for name in Detection.__slots__ if hasattr(result, name)]
     axes = result.status.ndim
-    write_arrays(output, {name: from_batch_first(getattr(result, name), axes, layout) for name in held})
+    write_arrays(
+        output, {name: from_batch_first(getattr(result, name), axes, layout) for name in held}
+    )

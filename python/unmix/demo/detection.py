@@ -57,7 +57,13 @@ def _measure(study: Study, channels: NDArray[Any], threads: int | None) -> None:
         for method in _METHODS:
             start = time.perf_counter()
             result = detect(
-                y, h, noise, study.modulation, method=method, outputs=("llr", "symbols"), threads=threads
+                y,
+                h,
+                noise,
+                study.modulation,
+                method=method,
+                outputs=("llr", "symbols"),
+                threads=threads,
             )
             curve = study.curves.setdefault(method.upper(), Curve())
             curve.speed = max(curve.speed, _VECTORS / (time.perf_counter() - start))

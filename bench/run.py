@@ -1,0 +1,38 @@
+"""Times unmix beside its peers, on one core unless a row says otherwise."""
+
+import argparse
+import importlib
+import os
+import sys
+from pathlib import Path
+
+from harness import HEADER, ROOT, Native, format_row
+
+JOBS = ["detection"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("jobs", nargs="*", help=f"JOB or JOB.SECTION; by default all of {JOBS}")
+    parser.add_argument("--build", type=Path, default=ROOT / "build/release")
+    arguments = parser.parse_args()
+    # Peers read these when they are imported.
+    for name in ("OMP", "OPENBLAS", "MKL", "NUMBA"):
+        os.environ[f"{name}_NUM_THREADS"] = "1"
+    sys.path.append(str(ROOT / "tests/python"))
+
+    native = Native(arguments.build)
+    (peak,) = native("peak")
+    isa = importlib.import_module("unmix").instruction_set()
+    print(f"One core's measured FMA peak ({isa}, float32): {peak / 1e9:.0f} GFLOP/s")
+    for name in arguments.jobs or JOBS:
+        job, _, only = name.partition(".")
+        print(f"\n## {job.capitalize()}\n\n{HEADER}")
+        for section in importlib.import_module(job).SECTIONS:
+            if only in ("", section.__name__):
+                for row in section(native):
+                    print(format_row(row, peak), flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,136 @@
+#include "unmix/detect.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "allocations.h"
+#include "support.h"
+
+namespace {
+
+using namespace unmix;
+using Complex = std::complex<float>;
+
+struct Link {
+  Link(std::size_t count, std::size_t antennas, std::size_t streams, const char* name, double noise)
+      : count(count),
+        antennas(antennas),
+        streams(streams),
+        noise(noise),
+        modulation(Constellation::named(name)) {
+    std::mt19937 random(1);
+    h = gaussians<Complex>(count * antennas * streams, random);
+    y = gaussians<Complex>(count * antennas, random);
+    for (std::size_t i = 0; i < count * streams; ++i) {
+      sent.push_back(static_cast<int>(random() % modulation.points().size()));
+    }
+    for (std::size_t row = 0; row < y.size(); ++row) {
+      y[row] *= static_cast<float>(std::sqrt(noise));
+      for (std::size_t k = 0; k < streams; ++k) {
+        y[row] +=
+            h[row * streams + k] * Complex(modulation.points()[sent[row / antennas * streams + k]]);
+      }
+    }
+  }
+
+  DetectProblem problem() const {
+    return {.y = {y.data(), {count, antennas}},
+            .h = {h.data(), {count, antennas, streams}},
+            .noise = noise};
+  }
+
+  std::size_t count, antennas, streams;
+  double noise;
+  Constellation modulation;
+  std::vector<Complex> y, h;
+  std::vector<int> sent;
+};
+
+UNMIX_TEST_ON_EVERY_ISA(Detect);
+
+TEST_P(Detect, FindsTheSymbolsAtAwkwardSizes) {
+  for (const auto method :
+       {DetectMethod::kAuto, DetectMethod::kEp, DetectMethod::kLmmse, DetectMethod::kZf}) {
+    for (const std::size_t streams : {1, 2, 3, 5, 9}) {
+      for (const char* name : {"bpsk", "8psk", "64qam"}) {
+        const Link link(19, streams + 2, streams, name, 1e-5);
+        EXPECT_EQ(detect<float>(link.problem(), link.modulation, {.method = method}).symbols,
+                  link.sent);
+        EXPECT_EQ(detect<double>(link.problem(), link.modulation, {.method = method}).symbols,
+                  link.sent);
+      }
+    }
+  }
+}
+
+TEST_P(Detect, OneBpskStreamHasTheClosedFormLlr) {
+  const Link link(21, 3, 1, "bpsk", 2);
+  for (const auto method :
+       {DetectMethod::kEp, DetectMethod::kLmmse, DetectMethod::kZf, DetectMethod::kMl}) {
+    const auto result = detect<double>(link.problem(), link.modulation, {.method = method});
+    for (std::size_t i = 0; i < link.count; ++i) {
+      Complex matched = 0;
+      for (std::size_t m = 3 * i; m < 3 * i + 3; ++m) matched += std::conj(link.h[m]) * link.y[m];
+      EXPECT_NEAR(result.llr[i], -4 * matched.real() / link.noise, 1e-4);
+    }
+  }
+}
+
+TEST_P(Detect, AmpFindsTheSymbolsOfATallChannel) {
+  const Link link(9, 41, 5, "16qam", 0.01);
+  EXPECT_EQ(detect(link.problem(), link.modulation, {.method = DetectMethod::kAmp}).symbols,
+            link.sent);
+}
+
+TEST_P(Detect, AWhiteCovarianceAndAChannelErrorAreJustNoise) {
+  const Link link(7, 3, 2, "16qam", 0.25);
+  const std::vector<double> covariance = {0.125, 0, 0, 0, 0.125, 0, 0, 0, 0.125};
+  const std::vector<float> priors(8, 0);
+  DetectProblem problem = link.problem();
+  problem.noise = {};
+  problem.noise_cov = {covariance.data(), {3, 3}};
+  problem.h_error = 0.0625;
+  problem.prior_llr = {priors.data(), {2, 4}};
+  const auto expected = detect<double>(link.problem(), link.modulation);
+  const auto actual = detect<double>(problem, link.modulation);
+  for (std::size_t i = 0; i < expected.llr.size(); ++i)
+    EXPECT_NEAR(actual.llr[i], expected.llr[i], 1e-6);
+}
+
+TEST_P(Detect, ANanSpoilsOnlyItsOwnProblem) {
+  Link link(40, 4, 4, "qpsk", 0.1);
+  auto expected = detect(link.problem(), link.modulation);
+  std::fill_n(expected.llr.begin() + 8, 8, 0);
+  link.h[16] = NAN;
+  const auto actual = detect(link.problem(), link.modulation);
+  EXPECT_EQ(actual.llr, expected.llr);
+  EXPECT_EQ(actual.status[1], Status::kInvalidInput);
+}
+
+TEST_P(Detect, ThreadsChangeNoBit) {
+  const Link link(3000, 4, 4, "16qam", 0.1);
+  EXPECT_EQ(detect(link.problem(), link.modulation, {}, {.threads = 1}).llr,
+            detect(link.problem(), link.modulation, {}, {.threads = 2}).llr);
+}
+
+TEST_P(Detect, ARepeatedCallAllocatesNothing) {
+  const Link link(50, 4, 4, "16qam", 0.1);
+  const Detector detector({link.modulation});
+  Detection<float> result;
+  detector.run(link.problem(), result, {.threads = 1});
+  const std::size_t before = allocations();
+  detector.run(link.problem(), result, {.threads = 1});
+  EXPECT_EQ(allocations(), before);
+}
+
+TEST_P(Detect, WrongCallsThrow) {
+  const Link link(2, 2, 3, "qpsk", 0.1);
+  EXPECT_THROW(detect(link.problem(), link.modulation, {.method = DetectMethod::kZf}),
+               std::invalid_argument);
+  std::vector<float> too_short(5);
+  std::vector<Status> status(2);
+  const DetectionSpans<float> out{.llr = too_short, .status = status};
+  EXPECT_THROW(Detector({link.modulation}).run(link.problem(), out), std::invalid_argument);
+}
+
+}  // namespace
