@@ -68,7 +68,7 @@ class Output : Buffer {
 /// The extents of `leading`, and then `last`.
 template <class... Extents>
 nb::tuple as_tuple(const Shape& leading, Extents... last) {
-  const auto tuple =
+  auto tuple =
       nb::steal<nb::tuple>(PyTuple_New(static_cast<Py_ssize_t>(leading.rank() + sizeof...(last))));
   Py_ssize_t position = 0;
   const auto append = [&](auto extent) {

@@ -54,7 +54,7 @@ void gram(const E* h, std::size_t rows, Triangle<E>& result) {
   static_assert(kSide == 2, "a wider block would read further past a row");
   const std::size_t columns = result.size();
   // A band of rows stays in the first-level cache while every block passes over it.
-  const std::size_t band = std::max<std::size_t>(8, 24 * 1024 / (columns * sizeof(E)));
+  const std::size_t band = std::max<std::size_t>(8, 24UL * 1024 / (columns * sizeof(E)));
   for (std::size_t first = 0; first < rows; first += band) {
     const E* const end = h + std::min(rows, first + band) * columns;
     for (std::size_t i = 0; i < result.blocks(); ++i) {
