@@ -21,26 +21,27 @@ include(cmake/Require.cmake)
 include(cmake/Kernels.cmake)
 unmix_require(hwy VERSION 1.0 APT libhwy-dev CONDA libhwy BREW highway)
 unmix_require(TBB VERSION 2021 APT libtbb-dev CONDA tbb-devel BREW tbb)
+unmix_require(Eigen3 VERSION 3.4 APT libeigen3-dev CONDA eigen BREW eigen)
+find_package(LAPACK QUIET)
+unmix_require_found(LAPACK_FOUND LAPACK libopenblas-dev openblas openblas)
+find_path(RANDOM123_INCLUDE_DIR Random123/philox.h)
+unmix_require_found(RANDOM123_INCLUDE_DIR Random123 librandom123-dev random123 random123)
+get_target_property(UNMIX_HEADER_LIBRARIES Eigen3::Eigen INTERFACE_INCLUDE_DIRECTORIES)
+list(APPEND UNMIX_HEADER_LIBRARIES ${RANDOM123_INCLUDE_DIR})
 
-add_library(unmix STATIC
-  src/core/array.cpp
-  src/core/broadcast.cpp
-  src/core/isa.cpp
-  src/core/parallel.cpp
-  src/core/scratch.cpp
-  src/model/alphabet.cpp
-  src/model/constellation.cpp
-  src/detect/batch.cpp
-  src/detect/detector.cpp
-  src/detect/plan.cpp
-  src/detect/validate.cpp)
+# Sources named *kernel.cpp are compiled once for each instruction set.
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
+file(GLOB_RECURSE kernels CONFIGURE_DEPENDS src/*kernel.cpp)
+list(REMOVE_ITEM sources ${kernels})
+add_library(unmix STATIC ${sources})
 add_library(unmix::unmix ALIAS unmix)
 target_compile_features(unmix PUBLIC cxx_std_20)
 target_include_directories(unmix
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>
   PRIVATE src)
-target_link_libraries(unmix PRIVATE hwy::hwy TBB::tbb)
-unmix_add_kernels(unmix src/detect/kernel.cpp)
+target_link_libraries(unmix PRIVATE hwy::hwy TBB::tbb LAPACK::LAPACK)
+target_include_directories(unmix SYSTEM PRIVATE ${UNMIX_HEADER_LIBRARIES})
+unmix_add_kernels(unmix ${kernels})
 
 include(cmake/Install.cmake)
 if(UNMIX_PYTHON)

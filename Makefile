@@ -47,7 +47,8 @@ sanitize: $(VENV)/ready
 wheel: build
 	rm -rf build/wheel dist
 	$(BIN)/pip wheel -q $(PIP_BUILD) --no-deps -w build/wheel .
-	PATH=$(BIN):$$PATH auditwheel repair -w dist build/wheel/*.whl
+	PATH=$(BIN):$$PATH LD_LIBRARY_PATH=$$(echo $(BIN)/../lib/*/site-packages/scipy_openblas32/lib) \
+	  auditwheel repair -w dist build/wheel/*.whl
 
 check-install: wheel
 	PYTHON=$(PYTHON) scripts/check_install.sh $(BUILD) dist/*.whl

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from harness import HEADER, ROOT, Native, format_row
 
-JOBS = ["detection"]
+JOBS = ["detection", "recovery"]
 
 
 def main() -> None:

@@ -18,6 +18,7 @@ function(unmix_add_kernels target)
     add_library(${objects} OBJECT ${ARGN})
     target_include_directories(${objects} PRIVATE
       ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
+    target_include_directories(${objects} SYSTEM PRIVATE ${UNMIX_HEADER_LIBRARIES})
     target_link_libraries(${objects} PRIVATE hwy::hwy)
     target_compile_definitions(${objects} PRIVATE
       UNMIX_ISA=${enumerator} HWY_COMPILE_ONLY_STATIC HWY_BASELINE_TARGETS=${highway_target})

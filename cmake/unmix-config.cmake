@@ -1,4 +1,5 @@
 include(CMakeFindDependencyMacro)
 find_dependency(hwy CONFIG)
 find_dependency(TBB CONFIG)
+find_dependency(LAPACK)
 include(${CMAKE_CURRENT_LIST_DIR}/unmix-targets.cmake)

@@ -2,9 +2,12 @@
 #pragma once
 
 #include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
 
+#include <memory>
 #include <span>
 #include <string_view>
+#include <vector>
 
 #include "unmix/array.h"
 #include "unmix/execution.h"
@@ -54,11 +57,12 @@ class Buffer {
   nb::handle object_;
 };
 
-/// A contiguous array to be filled, or `None` for an output that is not wanted.
+/// A contiguous array, to be filled unless `T` is const. `None` is empty.
 template <class T>
-class Output : Buffer {
+class Contiguous : Buffer {
  public:
-  explicit Output(nb::handle object) : Buffer(object, PyBUF_CONTIG) {}
+  explicit Contiguous(nb::handle object)
+      : Buffer(object, std::is_const_v<T> ? PyBUF_CONTIG_RO : PyBUF_CONTIG) {}
 
   std::span<T> span() const {
     return {static_cast<T*>(buffer_.buf), static_cast<std::size_t>(buffer_.len) / sizeof(T)};
@@ -89,6 +93,46 @@ inline Execution interruptible(int threads, nb::handle progress) {
           }};
 }
 
+/// A NumPy view of memory that `owner` keeps alive.
+template <class T>
+nb::object view_of(T* data, const Shape& shape, nb::handle owner) {
+  const std::vector<std::size_t> extents(shape.begin(), shape.end());
+  return nb::ndarray<nb::numpy, T>(data, extents.size(), extents.data(), owner)
+      .cast(nb::rv_policy::reference);
+}
+
+/// A NumPy array that takes over `values`.
+template <class T>
+nb::object array_of(std::vector<T> values) {
+  auto* held = new std::vector<T>(std::move(values));
+  const nb::capsule owner(
+      held, [](void* vector) noexcept { delete static_cast<std::vector<T>*>(vector); });
+  return view_of(held->data(), {held->size()}, owner);
+}
+
+/// The values of a contiguous array of `T`.
+template <class T>
+std::vector<T> vector_of(nb::handle array) {
+  const Contiguous<const T> values(array);
+  return {values.span().begin(), values.span().end()};
+}
+
+inline Shape shape_of(const std::vector<std::ptrdiff_t>& extents) {
+  Shape shape;
+  for (const std::ptrdiff_t extent : extents) shape.push_back(extent);
+  return shape;
+}
+
+/// A Python object that C++ may copy and drop without the GIL.
+inline std::shared_ptr<nb::object> shared(nb::handle object) {
+  return {new nb::object(nb::borrow(object)), [](nb::object* held) {
+            const nb::gil_scoped_acquire gil;
+            delete held;
+          }};
+}
+
 void bind_detect(nb::module_& module);
+void bind_model(nb::module_& module);
+void bind_recover(nb::module_& module);
 
 }  // namespace unmix::python

@@ -53,13 +53,13 @@ std::size_t run_into(const Fields& fields, const Detector& detector, const Detec
     nb::setattr(result, fields.name[field], made);
     return made;
   };
-  const Output<T> llr(array(0, by_bit));
-  const Output<T> extrinsic(array(1, by_bit));
-  const Output<std::uint8_t> bits(array(2, by_bit));
-  const Output<std::int32_t> symbols(array(3, by_symbol));
-  const Output<std::complex<T>> mean(array(4, by_symbol));
-  const Output<T> var(array(5, by_symbol));
-  const Output<Status> status(array(6, by_problem));
+  const Contiguous<T> llr(array(0, by_bit));
+  const Contiguous<T> extrinsic(array(1, by_bit));
+  const Contiguous<std::uint8_t> bits(array(2, by_bit));
+  const Contiguous<std::int32_t> symbols(array(3, by_symbol));
+  const Contiguous<std::complex<T>> mean(array(4, by_symbol));
+  const Contiguous<T> var(array(5, by_symbol));
+  const Contiguous<Status> status(array(6, by_problem));
   const nb::gil_scoped_release released;
   return detector.run(problem,
                       DetectionSpans<T>{llr.span(), extrinsic.span(), bits.span(), symbols.span(),

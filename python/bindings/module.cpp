@@ -12,4 +12,6 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   module.def("set_instruction_set", &unmix::set_instruction_set,
              "Switch the whole process to another instruction set, for tests and benchmarks.");
   unmix::python::bind_detect(module);
+  unmix::python::bind_model(module);
+  unmix::python::bind_recover(module);
 }

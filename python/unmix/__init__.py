@@ -3,16 +3,43 @@
 from ._constellation import Constellation, constellation
 from ._core import instruction_set, instruction_sets, set_instruction_set
 from ._detect import Detection, detect
+from ._operators import DCT, DCTBasis, Fourier, Hadamard, Operator, Wavelet
+from ._priors import (
+    BernoulliGaussian,
+    Gaussian,
+    GaussianMixture,
+    Laplace,
+    OneBit,
+    Quantised,
+    SoftThreshold,
+)
+from ._recover import Recovery, recover, state_evolution
 from ._status import Status, StatusWarning
 
 __all__ = [
+    "DCT",
+    "BernoulliGaussian",
     "Constellation",
+    "DCTBasis",
     "Detection",
+    "Fourier",
+    "Gaussian",
+    "GaussianMixture",
+    "Hadamard",
+    "Laplace",
+    "OneBit",
+    "Operator",
+    "Quantised",
+    "Recovery",
+    "SoftThreshold",
     "Status",
     "StatusWarning",
+    "Wavelet",
     "constellation",
     "detect",
     "instruction_set",
     "instruction_sets",
+    "recover",
     "set_instruction_set",
+    "state_evolution",
 ]

@@ -40,6 +40,14 @@ def as_array(name: str, value: object) -> NDArray[Any]:
     return np.broadcast_to(stored.astype(dtype), array.shape)
 
 
+def as_real_array(name: str, value: object) -> NDArray[Any]:
+    """Like `as_array`, for values that must not be complex."""
+    array = as_array(name, value)
+    if array.dtype.kind == "c":
+        raise TypeError(f"{name} is complex; it must be real")
+    return array
+
+
 def as_optional_array(name: str, value: object) -> NDArray[Any] | float | None:
     """Like `as_array`, but the core takes None and Python floats as they are."""
     return value if value is None or type(value) is float else as_array(name, value)

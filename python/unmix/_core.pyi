@@ -2,6 +2,8 @@ import enum
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from numpy.typing import NDArray
+
 def instruction_sets() -> list[str]: ...
 def instruction_set() -> str: ...
 def set_instruction_set(name: str, /) -> None: ...
@@ -43,3 +45,105 @@ class Detector:
         threads: int,
         progress: Callable[[int, int], object] | None,
     ) -> int: ...
+
+class Mixture:
+    def __init__(
+        self,
+        components: int,
+        weights: object,
+        means: object,
+        variances: object,
+        bounds: tuple[float, float],
+        learn: bool,
+        /,
+    ) -> None: ...
+    def parameters(
+        self,
+    ) -> tuple[int, NDArray[Any], NDArray[Any], NDArray[Any], tuple[float, float]]: ...
+
+class Laplace:
+    def __init__(self, scale: float, bounds: tuple[float, float], /) -> None: ...
+
+class SoftThreshold:
+    def __init__(self, alpha: float, /) -> None: ...
+
+class Denoiser:
+    def __init__(self, function: Callable[..., bool], /) -> None: ...
+
+class Quantiser:
+    def __init__(self, thresholds: Sequence[float], /) -> None: ...
+
+class Transform(enum.Enum):
+    fourier = 0
+    dct = 1
+    hadamard = 2
+
+class Operator:
+    rows: int
+    columns: int
+    is_complex: bool
+    @staticmethod
+    def dense(matrix: NDArray[Any], /) -> Operator: ...
+    @staticmethod
+    def sparse(columns: int, starts: object, column_of: object, values: object, /) -> Operator: ...
+    @staticmethod
+    def matrix_free(
+        rows: int, columns: int, is_complex: bool, forward: object, adjoint: object, /
+    ) -> Operator: ...
+    @staticmethod
+    def sampling(
+        kind: Transform,
+        shape: Sequence[int],
+        mask: object,
+        centred: bool,
+        coils: object,
+        function: object,
+    ) -> Operator: ...
+    def in_basis(
+        self, taps: Sequence[float], levels: int, shape: Sequence[int], function: object, /
+    ) -> Operator: ...
+    def apply(self, vectors: NDArray[Any], adjoint: bool, /) -> NDArray[Any]: ...
+
+class RecoverMethod(enum.Enum):
+    auto = 0
+
+class RecoverOptions:
+    def __init__(
+        self,
+        method: RecoverMethod,
+        prior: object,
+        quantiser: Quantiser | None,
+        pooled: bool,
+        lam: float | None,
+        textbook: bool,
+        damping: float | None,
+        max_iter: int | None,
+        tol: float | None,
+    ) -> None: ...
+
+class Recovery32:
+    def fill(
+        self,
+        y: object,
+        noise: object,
+        x0: object,
+        a: Operator,
+        options: RecoverOptions,
+        threads: int,
+        progress: object,
+    ) -> int: ...
+    def field(self, name: str, /) -> NDArray[Any]: ...
+    def priors(self) -> list[Mixture]: ...
+
+Recovery64 = Recovery32
+
+def state_evolution(
+    rate: float,
+    prior: object,
+    snr_db: float,
+    complex: bool,
+    quantiser: Quantiser | None,
+    singular_values: Sequence[float],
+    method: RecoverMethod,
+    iterations: int,
+) -> list[float]: ...

@@ -5,6 +5,8 @@
 
 #include <atomic>
 #include <chrono>
+#include <thread>
+#include <utility>
 
 #include "core/refuse.h"
 
@@ -14,28 +16,75 @@ namespace {
 using Clock = std::chrono::steady_clock;
 constexpr std::chrono::milliseconds kReportInterval{50};
 
-class TaskQueue {
- public:
-  TaskQueue(std::size_t count, const std::function<void(std::size_t)>& task)
-      : count_(count), task_(task) {}
+/// Ends a task because another has thrown.
+struct Stopped {};
 
-  template <class Callback>
-  void drain(const Callback& after_each) {
+class Run;
+thread_local Run* current_run = nullptr;
+
+class Run {
+ public:
+  Run(std::size_t count, std::size_t total, const Execution& execution,
+      const std::function<void(std::size_t)>& task)
+      : count_(count), total_(total), execution_(execution), task_(task) {}
+
+  void drain() {
+    // A run without a callback of its own beats for the one that it is part of.
+    const bool is_part = !execution_.progress && current_run != nullptr;
+    Run* const outer = std::exchange(current_run, is_part ? current_run : this);
     try {
-      for (std::size_t index = next_++; index < count_; index = next_++) {
+      for (std::size_t index = next_++; index < count_ && !stopped_; index = next_++) {
         task_(index);
-        after_each(index);
+        if (++done_ < count_) heartbeat();
       }
+    } catch (const Stopped&) {
+      if (is_part) fail(outer);
     } catch (...) {
-      next_ = count_;
-      throw;
+      fail(outer);
+    }
+    current_run = outer;
+  }
+
+  void beat() {
+    if (stopped_) throw Stopped{};
+    if (!execution_.progress || std::this_thread::get_id() != caller_) return;
+    if (next_report_ == Clock::time_point{}) next_report_ = Clock::now() + kReportInterval;
+    if (Clock::now() < next_report_) return;
+    const double share = static_cast<double>(done_) / static_cast<double>(count_);
+    execution_.progress(static_cast<std::size_t>(share * static_cast<double>(total_)), total_);
+    next_report_ = Clock::now() + kReportInterval;
+  }
+
+  /// Keeps reporting while other threads finish their tasks.
+  void wait_for_tasks() {
+    try {
+      for (std::size_t spins = 0; done_ < count_ && !stopped_; ++spins) {
+        if (spins > 2000) std::this_thread::sleep_for(std::chrono::microseconds(100));
+        std::this_thread::yield();
+        beat();
+      }
+    } catch (const Stopped&) {  // NOLINT(bugprone-empty-catch): the task that threw reports it
+    } catch (...) {
+      fail(current_run);
     }
   }
 
  private:
+  [[noreturn]] void fail(Run* outer) {
+    stopped_ = true;
+    current_run = outer;
+    throw;
+  }
+
   std::size_t count_;
+  std::size_t total_;
+  const Execution& execution_;
   const std::function<void(std::size_t)>& task_;
+  std::thread::id caller_ = std::this_thread::get_id();
+  Clock::time_point next_report_;
   std::atomic<std::size_t> next_ = 0;
+  std::atomic<std::size_t> done_ = 0;
+  std::atomic<bool> stopped_ = false;
 };
 
 }  // namespace
@@ -49,28 +98,27 @@ std::size_t thread_count(const Execution& execution) {
   return execution.threads == 0 ? available : std::min(execution.threads, available);
 }
 
+void heartbeat() {
+  if (current_run != nullptr) current_run->beat();
+}
+
 void run_tasks(std::size_t count, std::size_t total, const Execution& execution,
                const std::function<void(std::size_t)>& task) {
-  TaskQueue queue(count, task);
-  Clock::time_point next_report = count > 1 ? Clock::now() + kReportInterval : Clock::time_point{};
-  const auto report = [&](std::size_t index) {
-    if (!execution.progress || index + 1 == count || Clock::now() < next_report) return;
-    const double share = static_cast<double>(index) / static_cast<double>(count);
-    execution.progress(static_cast<std::size_t>(share * static_cast<double>(total)), total);
-    next_report = Clock::now() + kReportInterval;
-  };
-
+  Run run(count, total, execution, task);
   // The caller drains the queue too, which keeps callbacks on its thread, and finishes the work
   // alone in a forked child, where the pool's workers no longer exist.
   const std::size_t threads = std::min(thread_count(execution), count);
   if (threads <= 1) {
-    queue.drain(report);
+    run.drain();
   } else {
     tbb::task_group group;
     for (std::size_t helper = 1; helper < threads; ++helper) {
-      group.run([&] { queue.drain([](std::size_t) {}); });
+      group.run([&] { run.drain(); });
     }
-    group.run_and_wait([&] { queue.drain(report); });
+    group.run_and_wait([&] {
+      run.drain();
+      if (execution.progress) run.wait_for_tasks();
+    });
   }
   if (execution.progress) execution.progress(total, total);
 }

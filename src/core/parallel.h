@@ -25,4 +25,8 @@ std::size_t thread_count(const Execution& execution);
 void run_tasks(std::size_t count, std::size_t total, const Execution& execution,
                const std::function<void(std::size_t)>& task);
 
+/// For a long task to call often: it reports progress when that is due, and throws if the work has
+/// been stopped. Outside `run_tasks` it does nothing.
+void heartbeat();
+
 }  // namespace unmix

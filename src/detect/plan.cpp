@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/refuse.h"
+#include "core/checks.h"
 
 namespace unmix::detection {
 namespace {
@@ -50,9 +50,7 @@ Plan::Plan(const std::vector<Constellation>& constellations, const DetectOptions
   if (iterations < 1 || iterations > kMaxIterations) {
     refuse("iterations is ", iterations, "; it must be from 1 to ", kMaxIterations);
   }
-  if (!(damping >= 0 && damping < 1)) {
-    refuse("damping is ", damping, "; the weight on the old value must be at least 0 and below 1");
-  }
+  check_damping(damping);
   sharpness = annealing(iterations - 1);
   if (constellations.empty()) refuse("modulation is empty; give one, or one for each stream");
 

@@ -1,9 +1,6 @@
 #include "detect/validate.h"
 
-#include <cmath>
-
-#include "core/broadcast.h"
-#include "core/refuse.h"
+#include "core/checks.h"
 #include "detect/batch.h"
 
 namespace unmix::detection {
@@ -37,14 +34,6 @@ void check_sizes(const DetectProblem& problem) {
       streams > DetectProblem::kMaxStreams) {
     refuse("h has shape ", h, "; [..., M, K] allows 1 to ", DetectProblem::kMaxAntennas,
            " antennas and 1 to ", DetectProblem::kMaxStreams, " streams");
-  }
-}
-
-void check_variance(const ArrayView& variance, const char* name) {
-  if (is_complex(variance.type())) refuse(name, " is complex; a variance must be real");
-  if (variance.rank() > 0) return;
-  if (const double value = scalar_value(variance); !(value >= 0 && std::isfinite(value))) {
-    refuse(name, " is ", value, "; it must be a finite variance, 0 or more (linear, not dB)");
   }
 }
 

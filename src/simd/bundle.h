@@ -16,6 +16,9 @@ struct Bundle {
   requires std::is_arithmetic_v<Number> HWY_INLINE Bundle(Number value) {
     UNMIX_FOR(i, 0, kBundled) part[i] = value;
   }
+  HWY_INLINE Bundle(V value) {
+    UNMIX_FOR(i, 0, kBundled) part[i] = value;
+  }
 
   V part[kBundled];
 };
@@ -57,7 +60,8 @@ UNMIX_BUNDLED_OPERATOR(+) UNMIX_BUNDLED_OPERATOR(-) UNMIX_BUNDLED_OPERATOR(*)
 UNMIX_BUNDLED_OPERATOR(/) UNMIX_BUNDLED_OPERATOR(>) UNMIX_BUNDLED_OPERATOR(>=)
 UNMIX_BUNDLED_FUNCTION(min) UNMIX_BUNDLED_FUNCTION(max) UNMIX_BUNDLED_FUNCTION(clamp)
 UNMIX_BUNDLED_FUNCTION(round) UNMIX_BUNDLED_FUNCTION(select) UNMIX_BUNDLED_FUNCTION(exp)
-UNMIX_BUNDLED_FUNCTION(mul_add) UNMIX_BUNDLED_FUNCTION(mul_sub)
+UNMIX_BUNDLED_FUNCTION(abs) UNMIX_BUNDLED_FUNCTION(sqrt) UNMIX_BUNDLED_FUNCTION(log)
+UNMIX_BUNDLED_FUNCTION(swap_parts) UNMIX_BUNDLED_FUNCTION(mul_add) UNMIX_BUNDLED_FUNCTION(mul_sub)
 
 template <class V> HWY_INLINE Bundle<V> operator-(const Bundle<V>& a) { UNMIX_EACH_PART(-a.part[i]) }
 template <class V, class B> HWY_INLINE void operator+=(Bundle<V>& a, const B& b) { a = a + b; }

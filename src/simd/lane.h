@@ -103,6 +103,7 @@ template <class T> HWY_INLINE void operator*=(Lane<T>& a, LaneLike<T> b) { a = a
 template <class T> HWY_INLINE Lane<T> abs(Lane<T> a) { return hn::Abs(a.raw); }
 template <class T> HWY_INLINE Lane<T> round(Lane<T> a) { return hn::Round(a.raw); }
 template <class T> HWY_INLINE Lane<T> sqrt(Lane<T> a) { return hn::Sqrt(a.raw); }
+template <class T> HWY_INLINE Lane<T> swap_parts(Lane<T> a) { return hn::Reverse2(typename Lane<T>::Tag{}, a.raw); }
 template <class T> HWY_INLINE Mask<T> is_finite(Lane<T> a) { return {hn::IsFinite(a.raw)}; }
 
 template <class T> HWY_INLINE Mask<T> operator&(Mask<T> a, Mask<T> b) { return {hn::And(a.raw, b.raw)}; }

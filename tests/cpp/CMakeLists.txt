@@ -1,5 +1,6 @@
 unmix_require(GTest VERSION 1.10 APT libgtest-dev CONDA gtest BREW googletest)
 
-add_executable(unmix_tests allocations.cpp detect_test.cpp)
+file(GLOB tests CONFIGURE_DEPENDS *.cpp)
+add_executable(unmix_tests ${tests})
 target_link_libraries(unmix_tests PRIVATE unmix::unmix GTest::gtest_main)
 add_test(NAME unmix_tests COMMAND unmix_tests)

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from .._status import StatusWarning
-from . import _demo, _detect
+from . import _demo, _detect, _recover
 from ._console import EXIT_BAD_INPUT
 
 app = typer.Typer(
@@ -17,6 +17,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command("detect")(_detect.command)
+app.command("recover")(_recover.command)
 app.add_typer(_demo.app, name="demo")
 
 

@@ -50,6 +50,27 @@ def detect(output: Plot = None, force: Force = False, threads: Threads = None) -
     print(f"Saved {path}")
 
 
+@app.command()
+def recover(output: Plot = None, force: Force = False, threads: Threads = None) -> None:
+    """Recover sparse signals from half as many measurements, with nothing tuned."""
+    from ..demo import recovery
+    from ..plot import sparse_recovery
+
+    path = _plot_path(output, "recover", force)
+    study = recovery.run(threads)
+    print("250 measurements of 500 unknowns, 10% of them non-zero, at 40 dB\n")
+    rows = [
+        (name, f"{trial.nmse_db:.1f}", f"{trial.speed:,.0f}")
+        for name, trial in study.trials.items()
+    ]
+    print_table(("method", "NMSE (dB)", "signals/s"), rows)
+    print(f"\nState evolution predicts {study.predicted_db:.1f} dB.")
+    sparse_recovery(
+        path, study.truth, {name: trial.estimate for name, trial in study.trials.items()}
+    )
+    print(f"Saved {path}")
+
+
 def _plot_path(output: Path | None, job: str, force: bool) -> Path:
     if output is not None:
         check_output(output, (".png", ".pdf", ".svg"), force=force)

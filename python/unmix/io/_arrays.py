@@ -74,15 +74,26 @@ class ArrayFile:
 
 
 def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
-    """Write .npz or .mat atomically; a .npy file takes the first array alone."""
+    """Write .npz or .mat atomically; a .npy or .png file takes the first array alone."""
     suffix = path.suffix.lower()
     with replacing(path) as draft, draft.open("wb") as stream:
         if suffix == ".npy":
             np.save(stream, next(iter(arrays.values())))
+        elif suffix == ".png":
+            _write_png(stream, next(iter(arrays.values())))
         elif suffix == ".npz":
             np.savez(stream, **arrays)
         else:
             _write_mat(stream, arrays)
+
+
+def _write_png(stream: Any, image: NDArray[Any]) -> None:
+    """The modulus of a complex image, from 0, or a real one's whole range, as 0 to 255."""
+    import PIL.Image
+
+    levels = np.abs(image) if np.iscomplexobj(image) else image - image.min()
+    scaled = levels * (255 / levels.max()) if levels.max() > 0 else levels
+    PIL.Image.fromarray(np.rint(scaled).astype(np.uint8)).save(stream, "png")
 
 
 def _write_mat(stream: object, arrays: Mapping[str, Any]) -> None:

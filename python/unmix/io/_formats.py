@@ -75,8 +75,23 @@ def _read_mat_73(path: Path) -> Loaders:
         return {name: functools.partial(load, name) for name in file if not name.startswith("#")}
 
 
+def read_image(path: Path) -> Loaders:
+    """Grey levels, at the file's own depth."""
+    import PIL.Image
+    import PIL.ImageOps
+
+    def load() -> NDArray[Any]:
+        with PIL.Image.open(path) as image:
+            require_within_limit(4 * image.width * image.height)
+            return np.asarray(PIL.ImageOps.exif_transpose(image).convert("F"))
+
+    return {path.stem: load}
+
+
+IMAGES = (".png", ".tif", ".tiff", ".jpg", ".jpeg", ".bmp")
 READERS: dict[str, Callable[[Path], Loaders]] = {
     ".npy": read_npy,
     ".npz": read_npz,
     ".mat": read_mat,
+    **dict.fromkeys(IMAGES, read_image),
 }

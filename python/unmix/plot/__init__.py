@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
+from numpy.typing import NDArray
 
 from ..io import replacing
 
@@ -21,6 +23,19 @@ def error_rate_curves(
         axes.set(title=title, xlabel="SNR (dB)", ylabel="Symbol error rate")
         axes.grid(which="both", alpha=0.3)
         axes.legend()
+    _save(figure, path)
+
+
+def sparse_recovery(path: Path, truth: NDArray[Any], estimates: Mapping[str, NDArray[Any]]) -> None:
+    """A signal, and each method's error on it."""
+    figure = Figure(figsize=(8, 5), layout="constrained")
+    above, below = figure.subplots(2, sharex=True)
+    above.vlines(np.arange(len(truth)), 0, truth)
+    above.set(ylabel="x")
+    for name, estimate in estimates.items():
+        below.plot(estimate - truth, lw=0.8, label=name)
+    below.set(xlabel="Element", ylabel="Error")
+    below.legend(ncols=len(estimates))
     _save(figure, path)
 
 

@@ -1,0 +1,126 @@
+// Priors and operators.
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/vector.h>
+
+#include "convert.h"
+#include "unmix/operator.h"
+#include "unmix/prior.h"
+
+namespace unmix::python {
+namespace {
+
+using Extents = std::vector<std::ptrdiff_t>;
+using Interval = std::pair<double, double>;
+
+/// The Python side copies what it passes on, since these views die with the call.
+template <class T>
+nb::object lend(std::span<T> values) {
+  return view_of(values.data(), {values.size()}, {});
+}
+
+MatrixFree::Function product_function(nb::handle function) {
+  return [held = shared(function)](std::size_t count, std::span<const double> in,
+                                   std::span<double> out) {
+    const nb::gil_scoped_acquire gil;
+    (*held)(count, lend(in), lend(out));
+  };
+}
+
+TransformFunction transform_function(nb::handle function) {
+  if (function.is_none()) return nullptr;
+  return [held = shared(function)](Transform kind, bool inverse, void* data, ElementType type,
+                                   const Shape& shape) {
+    const nb::gil_scoped_acquire gil;
+    const auto as = [&]<class E>(E) { return view_of(static_cast<E*>(data), shape, {}); };
+    (*held)(kind, inverse,
+            is_complex(type)
+                ? (is_single(type) ? as(std::complex<float>()) : as(std::complex<double>()))
+                : (is_single(type) ? as(0.0F) : as(0.0)));
+  };
+}
+
+void bind_priors(nb::module_& module) {
+  nb::class_<Mixture>(module, "Mixture")
+      .def("__init__",
+           [](Mixture* self, std::size_t components, nb::handle weights, nb::handle means,
+              nb::handle variances, Interval bounds, bool learn) {
+             new (self) Mixture{components,
+                                vector_of<double>(weights),
+                                vector_of<std::complex<double>>(means),
+                                vector_of<double>(variances),
+                                {bounds.first, bounds.second},
+                                learn};
+           })
+      .def("parameters", [](const Mixture& self) {
+        return nb::make_tuple(self.components, array_of(self.weights), array_of(self.means),
+                              array_of(self.variances),
+                              Interval(self.bounds.lower, self.bounds.upper));
+      });
+  nb::class_<Laplace>(module, "Laplace")
+      .def("__init__", [](Laplace* self, double scale, Interval bounds) {
+        new (self) Laplace{scale, {bounds.first, bounds.second}};
+      });
+  nb::class_<SoftThreshold>(module, "SoftThreshold").def(nb::init<double>());
+  nb::class_<Denoiser>(module, "Denoiser").def("__init__", [](Denoiser* self, nb::handle function) {
+    new (self)
+        Denoiser{[held = shared(function)](auto noisy, auto noise, auto mean, auto variance) {
+          const nb::gil_scoped_acquire gil;
+          return nb::cast<bool>((*held)(lend(noisy), lend(noise), lend(mean), lend(variance)));
+        }};
+  });
+  nb::class_<Quantiser>(module, "Quantiser").def(nb::init<std::vector<double>>());
+}
+
+void bind_operator(nb::module_& module) {
+  using namespace nb::literals;
+  nb::enum_<Transform>(module, "Transform")
+      .value("fourier", Transform::kFourier)
+      .value("dct", Transform::kDct)
+      .value("hadamard", Transform::kHadamard);
+  nb::class_<Operator>(module, "Operator")
+      .def_static("dense", [](nb::handle matrix) { return Operator(Buffer(matrix).view()); })
+      .def_static(
+          "sparse",
+          [](std::size_t columns, nb::handle starts, nb::handle column_of, nb::handle values) {
+            using Indices = Contiguous<const std::int64_t>;
+            return Operator(SparseMatrix{columns, Indices(starts).span(), Indices(column_of).span(),
+                                         Buffer(values).view()});
+          })
+      .def_static("matrix_free",
+                  [](std::size_t rows, std::size_t columns, bool complex, nb::handle forward,
+                     nb::handle adjoint) {
+                    return Operator(MatrixFree{rows, columns, complex, product_function(forward),
+                                               product_function(adjoint)});
+                  })
+      .def_static(
+          "sampling",
+          [](Transform kind, const Extents& shape, nb::handle mask, bool centred, nb::handle coils,
+             nb::handle function) {
+            return Operator(Sampling{kind, shape_of(shape),
+                                     Contiguous<const std::uint8_t>(mask).span(), centred,
+                                     Buffer(coils).view(), transform_function(function)});
+          },
+          "kind"_a, "shape"_a, "mask"_a, "centred"_a, "coils"_a.none(), "function"_a.none())
+      .def("in_basis",
+           [](const Operator& self, std::vector<double> filter, int levels, const Extents& shape,
+              nb::handle function) {
+             return self.in_basis(
+                 {std::move(filter), levels, shape_of(shape), transform_function(function)});
+           })
+      .def("apply",
+           [](const Operator& self, nb::handle vectors, bool adjoint) {
+             return array_of(self.apply(Buffer(vectors).view(), adjoint));
+           })
+      .def_prop_ro("rows", &Operator::rows)
+      .def_prop_ro("columns", &Operator::columns)
+      .def_prop_ro("is_complex", &Operator::is_complex);
+}
+
+}  // namespace
+
+void bind_model(nb::module_& module) {
+  bind_priors(module);
+  bind_operator(module);
+}
+
+}  // namespace unmix::python

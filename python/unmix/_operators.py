@@ -1,0 +1,221 @@
+"""The A of y = Ax + w, and the bases in which x may be sparse."""
+
+import math
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from . import _core
+from ._arguments import SINGLE, as_array, as_count
+
+
+@dataclass(frozen=True)
+class Wavelet:
+    """An orthogonal wavelet basis with periodic ends, in one or two dimensions of any size.
+
+    Args:
+        name: One of PyWavelets', such as ``"haar"``, ``"db4"`` or ``"sym8"``.
+        levels: By default, until the coarsest band is small.
+        shape: Of the signal, where A does not say.
+    """
+
+    name: str = "db4"
+    levels: int | None = None
+    shape: tuple[int, ...] | None = None
+
+
+@dataclass(frozen=True)
+class DCTBasis:
+    """The orthonormal DCT-II. ``shape`` is that of the signal, where A does not say."""
+
+    shape: tuple[int, ...] | None = None
+
+
+Basis: TypeAlias = Wavelet | DCTBasis | str
+
+
+class Operator:
+    """A copy of A that keeps its factorisation, for reuse across calls of `recover`.
+
+    Args:
+        A: An array, a SciPy sparse matrix, or a SciPy or PyLops linear operator.
+    """
+
+    signal_shape: tuple[int, ...]
+    """The shape of one x."""
+    _coils = 0
+
+    def __init__(self, A: Any) -> None:
+        sparse = sys.modules.get("scipy.sparse")
+        if isinstance(A, Operator):
+            self.__dict__.update(A.__dict__)
+        elif sparse is not None and sparse.issparse(A):
+            rows = sparse.csr_array(A)
+            if rows.ndim != 2:
+                raise ValueError(f"A has shape {rows.shape}; it must be a matrix [M, N]")
+            indices = (rows.indptr.astype(np.int64), rows.indices.astype(np.int64))
+            values = as_array("A", rows.data)
+            self._hold(
+                _core.Operator.sparse(rows.shape[1], *indices, values), values.dtype in SINGLE
+            )
+        elif hasattr(A, "matmat") and hasattr(A, "rmatmat"):
+            kind = complex if np.dtype(A.dtype).kind == "c" else float
+            functions = (_on_flat_arrays(A.matmat, kind), _on_flat_arrays(A.rmatmat, kind))
+            native = _core.Operator.matrix_free(
+                int(A.shape[0]), int(A.shape[1]), kind is complex, *functions
+            )
+            self._hold(native, np.dtype(A.dtype) in SINGLE)
+        else:
+            matrix = as_array("A", A)
+            self._hold(_core.Operator.dense(matrix), matrix.dtype in SINGLE)
+
+    def _hold(
+        self, native: _core.Operator, single: bool, signal_shape: tuple[int, ...] | None = None
+    ) -> None:
+        self._native = native
+        self._single = single
+        self.signal_shape = (native.columns,) if signal_shape is None else signal_shape
+        self._in_basis: dict[Basis, tuple[_core.Operator, tuple[int, ...]]] = {}
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """``(M, N)``."""
+        return self._native.rows, self._native.columns
+
+    def forward(self, x: ArrayLike) -> NDArray[Any]:
+        """Ax, in double precision, for ``x`` of shape ``[..., *signal_shape]``."""
+        return self._apply(flattened(as_array("x", x), self.signal_shape), False, self.shape[:1])
+
+    def adjoint(self, y: ArrayLike) -> NDArray[Any]:
+        """A'y, in double precision, for ``y`` of shape ``[..., M]``."""
+        return self._apply(self._measurements(y), True, self.signal_shape)
+
+    def _apply(self, vectors: NDArray[Any], adjoint: bool, shape: tuple[int, ...]) -> NDArray[Any]:
+        result = self._native.apply(vectors, adjoint).reshape(*vectors.shape[:-1], *shape)
+        return result if self._native.is_complex or np.iscomplexobj(vectors) else result.real.copy()
+
+    def _measurements(self, y: ArrayLike) -> NDArray[Any]:
+        values = as_array("y", y)
+        return (
+            flattened(values, (self._coils, self.shape[0] // self._coils))
+            if self._coils
+            else values
+        )
+
+    def _with_basis(self, basis: Basis | None) -> tuple[_core.Operator, tuple[int, ...]]:
+        """The core's operator, and the shape of a signal."""
+        if basis is None:
+            return self._native, self.signal_shape
+        if isinstance(basis, str):
+            basis = DCTBasis() if basis.lower() == "dct" else Wavelet(basis)
+        if not isinstance(basis, Wavelet | DCTBasis):
+            raise TypeError(
+                f"basis is {basis!r}; it must be Wavelet(...), DCTBasis() or the name of one"
+            )
+        if basis not in self._in_basis:
+            shape = basis.shape or self.signal_shape
+            taps, levels = _filter_of(basis) if isinstance(basis, Wavelet) else ([], 0)
+            self._in_basis[basis] = self._native.in_basis(taps, levels, shape, _transform), shape
+        return self._in_basis[basis]
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} of shape {self.shape}>"
+
+
+class Fourier(Operator):
+    """``np.fft.fftn(x, norm="ortho")[mask]``. It never forms a matrix.
+
+    Args:
+        mask: True at each measured frequency; shaped like x.
+        coils: Sensitivities ``[C, *mask.shape]``. y is then ``[..., C, samples]``.
+        centred: The spectrum is ``fftshift(fftn(ifftshift(x)))``, as is usual in MRI.
+    """
+
+    def __init__(
+        self, mask: ArrayLike, *, coils: ArrayLike | None = None, centred: bool = False
+    ) -> None:
+        chosen = _as_mask(mask)
+        maps = None if coils is None else as_array("coils", coils)
+        if maps is not None:
+            if maps.shape[1:] != chosen.shape:
+                raise ValueError(f"coils has shape {maps.shape}; it must be [C, *{chosen.shape}]")
+            self._coils = len(maps)
+            maps = maps.reshape(len(maps), -1)
+        native = _core.Operator.sampling(
+            _core.Transform.fourier, chosen.shape, chosen, bool(centred), maps, _transform
+        )
+        self._hold(native, maps is None or maps.dtype in SINGLE, chosen.shape)
+
+
+class DCT(Operator):
+    """``scipy.fft.dctn(x, norm="ortho")[mask]``. It never forms a matrix."""
+
+    _kind = _core.Transform.dct
+
+    def __init__(self, mask: ArrayLike) -> None:
+        chosen = _as_mask(mask)
+        self._hold(
+            _core.Operator.sampling(self._kind, chosen.shape, chosen, False, None, _transform),
+            True,
+            chosen.shape,
+        )
+
+
+class Hadamard(DCT):
+    """The entries at ``mask`` of the orthonormal Hadamard transform, in Sylvester's order."""
+
+    _kind = _core.Transform.hadamard
+
+
+def flattened(array: NDArray[Any], own_shape: tuple[int, ...]) -> NDArray[Any]:
+    """Merges the last axes if they are ``own_shape``."""
+    if len(own_shape) > 1 and array.shape[-len(own_shape) :] == own_shape:
+        return array.reshape(*array.shape[: -len(own_shape)], math.prod(own_shape))
+    return array
+
+
+def _as_mask(mask: ArrayLike) -> NDArray[np.bool_]:
+    values = np.asarray(mask)
+    if values.dtype != bool and not np.isin(values, (0, 1)).all():
+        raise ValueError(
+            "mask must hold only True and False, or 0 and 1; it is not a list of indices"
+        )
+    return np.ascontiguousarray(values, bool)
+
+
+def _filter_of(basis: Wavelet) -> tuple[list[float], int]:
+    import pywt
+
+    if basis.name not in pywt.wavelist(kind="discrete"):
+        raise ValueError(
+            f"there is no wavelet {basis.name!r}; try 'haar', 'db4', 'sym8' or 'coif2'"
+        )
+    wavelet = pywt.Wavelet(basis.name)
+    if not wavelet.orthogonal:
+        raise ValueError(f"the wavelet {basis.name!r} is not orthogonal; try 'db4' or 'sym8'")
+    return wavelet.rec_lo, 0 if basis.levels is None else as_count("levels", basis.levels)
+
+
+def _transform(kind: _core.Transform, inverse: bool, values: NDArray[Any]) -> None:
+    import scipy.fft
+
+    pair = ("fftn", "ifftn") if kind is _core.Transform.fourier else ("dctn", "idctn")
+    result = getattr(scipy.fft, pair[inverse])(values, norm="ortho", overwrite_x=True)
+    if not np.may_share_memory(result, values):
+        values[...] = result
+
+
+def _on_flat_arrays(product: Callable[[Any], Any], kind: type) -> Callable[..., None]:
+    def call(count: int, given: NDArray[Any], returned: NDArray[Any]) -> None:
+        result = np.asarray(product(given.view(kind).reshape(count, -1).T.copy()))
+        if kind is float and np.iscomplexobj(result):
+            raise TypeError(
+                "A has a real dtype but returns complex values; give it a complex dtype"
+            )
+        returned.view(kind).reshape(count, -1)[...] = result.T
+
+    return call

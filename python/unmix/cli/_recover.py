@@ -1,0 +1,170 @@
+"""``unmix recover``."""
+
+import enum
+import time
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+import typer
+from numpy.typing import NDArray
+
+from .._operators import DCT, Fourier, Hadamard, Operator
+from .._priors import BernoulliGaussian, Quantised
+from .._recover import recover
+from ..io import check_output, write_arrays
+from ._batch_layout import (
+    Batch,
+    BatchOption,
+    from_batch_first,
+    infer_batch,
+    to_batch_first,
+    without_matlab_padding,
+)
+from ._console import Force, Json, Quiet, Threads, finish, progress_bar
+from ._inputs import Inputs
+
+
+class Sampled(enum.Enum):
+    fourier = "fourier"
+    centred_fourier = "centred-fourier"
+    dct = "dct"
+    hadamard = "hadamard"
+
+
+def command(
+    y: Annotated[str, typer.Argument(help="Measurements [..., M], as FILE or FILE:NAME.")],
+    a: Annotated[
+        str | None, typer.Argument(help="The matrix [M, N]; with --sampled, the mask.")
+    ] = None,
+    sampled: Annotated[
+        Sampled | None, typer.Option(help="y holds this transform of x, where the mask is not 0.")
+    ] = None,
+    basis: Annotated[str | None, typer.Option(help="dct, or a wavelet such as db4.")] = None,
+    method: Annotated[
+        str, typer.Option(help="auto, vamp, ep, amp, ista, fista or twist.")
+    ] = "auto",
+    noise: Annotated[str | None, typer.Option(help="Noise variance; by default learned.")] = None,
+    non_negative: Annotated[bool, typer.Option("--non-negative", help="x is 0 or more.")] = False,
+    thresholds: Annotated[
+        str | None, typer.Option(help="A quantiser's thresholds, such as -1,0,1; 0 for signs.")
+    ] = None,
+    pooled: Annotated[
+        bool, typer.Option("--pooled", help="Learn one prior for all signals.")
+    ] = False,
+    lam: Annotated[float | None, typer.Option(help="The weight of the l1 norm.")] = None,
+    max_iter: Annotated[int | None, typer.Option(help="The most iterations.")] = None,
+    tol: Annotated[float | None, typer.Option(help="When to stop.")] = None,
+    batch: BatchOption = None,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", help=".npz or .mat for all results; .npy or .png for x."),
+    ] = None,
+    force: Force = False,
+    threads: Threads = None,
+    as_json: Json = False,
+    quiet: Quiet = False,
+) -> None:
+    """Recover a sparse x from y = Ax + w.
+
+    An input that you do not give is looked for in the first file, as A, mask or noise.
+
+    \b
+    Examples:
+      unmix recover problem.mat -o x.mat
+      unmix recover kspace.npy mask.png --sampled fourier --basis db4 -o image.png
+    """
+    inputs = Inputs(y, "y", "kspace")
+    role = "A" if sampled is None else "mask"
+    if not inputs.add(a, role):
+        raise ValueError(f"{inputs.paths[0]} has no {role}; give it as a second FILE[:NAME]")
+    inputs.add(noise, "noise", "noise_var")
+    if output is not None:
+        check_output(output, (".npz", ".mat", ".npy", ".png"), inputs=inputs.paths, force=force)
+    operator, measured = _operator(inputs, sampled)
+    layout, measured = arrange(measured, operator.shape, "y" in inputs.from_matlab, batch)
+    shape = (*measured.shape[:-1], *operator.signal_shape)
+    if (
+        output is not None
+        and output.suffix.lower() == ".png"
+        and (len(shape) != 2 or measured.ndim > 1)
+    ):
+        raise ValueError(f"x will have shape {shape}, and a .png file takes one image")
+    options: dict[str, Any] = {"method": method, "basis": basis, "pooled": pooled, "lam": lam}
+    if "noise" in inputs.arrays:
+        options["noise"] = np.squeeze(inputs.arrays["noise"])
+    if non_negative:
+        options["prior"] = BernoulliGaussian(bounds=(0, None), learn=True)
+    if thresholds is not None:
+        options["likelihood"] = Quantised([float(each) for each in thresholds.split(",")])
+
+    start = time.perf_counter()
+    with progress_bar("Recovering", quiet) as progress:
+        result = recover(
+            measured,
+            operator,
+            **options,
+            max_iter=max_iter,
+            tol=tol,
+            threads=threads,
+            progress=progress,
+        )
+    summary = {
+        "inputs": inputs.sources,
+        "signals": np.size(result.status),
+        "measurements": operator.shape[0],
+        "unknowns": operator.shape[1],
+        "method": ", ".join(np.unique(result.method)),
+        "seconds": time.perf_counter() - start,
+        "output": None if output is None else str(output),
+    }
+    if output is not None:
+        names = ("x", "var", "status", "iterations", "noise")
+        write_arrays(
+            output,
+            {
+                name: from_batch_first(np.asarray(getattr(result, name)), measured.ndim - 1, layout)
+                for name in names
+            },
+        )
+    finish(summary, np.asarray(result.status), as_json, quiet)
+
+
+def _operator(inputs: Inputs, sampled: Sampled | None) -> tuple[Operator, NDArray[Any]]:
+    measured = inputs.arrays["y"]
+    if sampled is None:
+        return Operator(inputs.arrays["A"]), measured
+    mask = np.squeeze(inputs.arrays["mask"])
+    if len(np.unique(mask[mask != 0])) > 1:
+        raise ValueError(
+            f"{inputs.sources['mask']} has several levels; a mask has only 0 and one other"
+        )
+    mask = mask != 0
+    if np.squeeze(measured).shape == mask.shape:  # A whole spectrum, with anything in its gaps
+        measured = np.squeeze(measured)[mask]
+    elif "y" in inputs.from_matlab and mask.ndim > 1:
+        raise ValueError(
+            f"y has shape {measured.shape}; MATLAB and NumPy list a mask's entries in different "
+            f"orders, so save the whole {mask.shape} spectrum"
+        )
+    if sampled in (Sampled.fourier, Sampled.centred_fourier):
+        return Fourier(mask, centred=sampled is Sampled.centred_fourier), measured
+    return (DCT if sampled is Sampled.dct else Hadamard)(mask), measured
+
+
+def arrange(
+    y: NDArray[Any], shape: tuple[int, int], from_matlab: bool, batch: Batch | None
+) -> tuple[Batch, NDArray[Any]]:
+    """The layout of y, and y with its batch first."""
+    if from_matlab:
+        y = without_matlab_padding(y, 1)
+        if batch is None:
+            batch = infer_batch(
+                {"y": y},
+                lambda layout: (
+                    to_batch_first(y, 1, layout).shape[-1] == shape[0]
+                    and (y.ndim > 1 or layout is Batch.first)
+                ),
+            )
+    layout = batch or Batch.first
+    return layout, to_batch_first(y, 1, layout)

@@ -1,0 +1,103 @@
+// The only file that names LAPACK's symbols. The Python extension compiles it again, for its
+// private OpenBLAS.
+#include "core/lapack.h"
+
+#include <cstddef>
+#include <vector>
+
+#ifdef UNMIX_SCIPY_OPENBLAS
+#define UNMIX_LAPACK(name) scipy_##name##_
+extern "C" void scipy_openblas_set_num_threads(int);
+#else
+#define UNMIX_LAPACK(name) name##_
+#endif
+
+// Fortran takes pointers, and then the length of each string.
+using Int = const int*;
+using Text = const char*;
+using Length = std::size_t;
+using Gemm = void(Text, Text, Int, Int, Int, const void*, const void*, Int, const void*, Int,
+                  const void*, void*, Int, Length, Length);
+using Potrf = void(Text, Int, void*, Int, int*, Length);
+using Trtri = void(Text, Text, Int, void*, Int, int*, Length, Length);
+extern "C" {
+Gemm UNMIX_LAPACK(dgemm), UNMIX_LAPACK(zgemm);
+Potrf UNMIX_LAPACK(dpotrf), UNMIX_LAPACK(zpotrf);
+Trtri UNMIX_LAPACK(dtrtri), UNMIX_LAPACK(ztrtri);
+void UNMIX_LAPACK(dsyevd)(Text, Text, Int, void*, Int, double*, void*, Int, int*, Int, int*, Length,
+                          Length);
+void UNMIX_LAPACK(zheevd)(Text, Text, Int, void*, Int, double*, void*, Int, double*, Int, int*, Int,
+                          int*, Length, Length);
+}
+
+namespace unmix::lapack {
+namespace {
+
+template <class E>
+constexpr bool kIsReal = std::is_same_v<E, double>;
+
+/// OpenBLAS's own threads would ignore `Execution::threads`, and change bits.
+void use_one_thread() {
+#ifdef UNMIX_SCIPY_OPENBLAS
+  scipy_openblas_set_num_threads(1);
+#endif
+}
+
+}  // namespace
+
+template <class E>
+void gemm(char op_a, char op_b, int rows, int columns, int depth, const E* a, int a_rows,
+          const E* b, int b_rows, E* c) {
+  use_one_thread();
+  const E one = 1;
+  const E zero = 0;
+  (kIsReal<E> ? UNMIX_LAPACK(dgemm) : UNMIX_LAPACK(zgemm))(
+      &op_a, &op_b, &rows, &columns, &depth, &one, a, &a_rows, b, &b_rows, &zero, c, &rows, 1, 1);
+}
+
+template <class E>
+bool heevd(int size, E* a, double* values) {
+  use_one_thread();
+  const int length = 2 * size * size + 70 * size + 1;
+  const int integer_length = 5 * size + 3;
+  std::vector<E> work(length);
+  std::vector<int> integer_work(integer_length);
+  int info = 0;
+  if constexpr (kIsReal<E>) {
+    UNMIX_LAPACK(dsyevd)
+    ("V", "L", &size, a, &size, values, work.data(), &length, integer_work.data(), &integer_length,
+     &info, 1, 1);
+  } else {
+    std::vector<double> real_work(length);
+    UNMIX_LAPACK(zheevd)
+    ("V", "L", &size, a, &size, values, work.data(), &length, real_work.data(), &length,
+     integer_work.data(), &integer_length, &info, 1, 1);
+  }
+  return info == 0;
+}
+
+template <class E>
+bool potrf(int size, E* a) {
+  use_one_thread();
+  int info = 0;
+  (kIsReal<E> ? UNMIX_LAPACK(dpotrf) : UNMIX_LAPACK(zpotrf))("L", &size, a, &size, &info, 1);
+  return info == 0;
+}
+
+template <class E>
+void trtri(int size, E* a) {
+  use_one_thread();
+  int info = 0;
+  (kIsReal<E> ? UNMIX_LAPACK(dtrtri) : UNMIX_LAPACK(ztrtri))("L", "N", &size, a, &size, &info, 1,
+                                                             1);
+}
+
+#define UNMIX_INSTANTIATE(E)                                                       \
+  template void gemm(char, char, int, int, int, const E*, int, const E*, int, E*); \
+  template bool heevd(int, E*, double*);                                           \
+  template bool potrf(int, E*);                                                    \
+  template void trtri(int, E*);
+UNMIX_INSTANTIATE(double)
+UNMIX_INSTANTIATE(std::complex<double>)
+
+}  // namespace unmix::lapack
