@@ -171,7 +171,7 @@ def image(native: Native) -> Iterator[Row]:
 
     reached = psnr_db(ours(), truth)
     for name, peer in (("PyLops", with_pylops), ("SigPy", with_sigpy)):
-        for iterations in (16, 23, 32, 45, 64):
+        for iterations in (16, 20, 25, 32, 40, 50):
             quality, lam = max(
                 (psnr_db(peer(lam, iterations), truth), lam) for lam in (0.002, 0.005)
             )

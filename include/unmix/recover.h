@@ -47,8 +47,9 @@ struct RecoverOptions {
   std::optional<double> damping = std::nullopt;
   /// By default 200 for each attempt of message passing, and 20,000 for the convex methods.
   std::optional<int> max_iter = std::nullopt;
-  /// Message passing stops when a step's energy is `tol` (0.02) times the posterior variance; the
-  /// convex methods, when the duality gap is `tol` (1e-4) times the objective. 0 never stops early.
+  /// Message passing stops when the change to come is `tol` (0.05) times the posterior variance;
+  /// the convex methods, when the duality gap is `tol` (1e-4; 0.05 without lam) times the
+  /// objective. 0 never stops early.
   std::optional<double> tol = std::nullopt;
 };
 

@@ -2,7 +2,7 @@ find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB bindings CONFIGURE_DEPENDS *.cpp)
-nanobind_add_module(_core NOMINSIZE ${bindings})
+nanobind_add_module(_core NOMINSIZE NOSTRIP ${bindings})
 target_link_libraries(_core PRIVATE unmix::unmix)
 
 # The extension uses a current OpenBLAS of its own: old builds are slow or wrong on new CPUs, and a

@@ -26,7 +26,8 @@ class EpStep final : public LinearStep<T> {
     view(signal.r2) = kept * view(signal.r2) +
                       (1 - kept) * (view(signal.mean) - slope * view(signal.r1)) / (1 - slope);
     view(signal.v2_by_element) =
-        kept * view(signal.v2_by_element) + (1 - kept) * v1 * slope / (1 - slope);
+        (kept * view(signal.v2_by_element).sqrt() + (1 - kept) * (v1 * slope / (1 - slope)).sqrt())
+            .square();
   }
 
  private:

@@ -48,6 +48,8 @@ struct Job {
     return spectral != nullptr && !spectral->column_scale.empty() ? spectral->column_scale.data()
                                                                   : nullptr;
   }
+  /// Of message passing.
+  double tol() const { return options.tol.value_or(0.05); }
   bool learns_prior() const {
     const auto* mixture = std::get_if<Mixture>(&prior.prior);
     return mixture != nullptr && mixture->learn;

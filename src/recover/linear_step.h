@@ -47,6 +47,7 @@ struct Messages : Signal<T> {
   double unexplained = 0;  ///< The energy of `target` outside the range of A
   double misfit = 1;       ///< The size of the residual over what the variances predict
   double last_step_energy = 0;
+  double last_variance = 0;
   double best_error = 0;
 };
 

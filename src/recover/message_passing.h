@@ -13,10 +13,7 @@ class MessagePassing {
   using State = Messages<T>;
 
   explicit MessagePassing(const Job<T>& job)
-      : job_(job),
-        scalar_(job),
-        max_iter_(job.options.max_iter.value_or(200)),
-        tol_(job.options.tol.value_or(0.02)) {
+      : job_(job), scalar_(job), max_iter_(job.options.max_iter.value_or(200)), tol_(job.tol()) {
     if (job.solver == Solver::kAmp) {
       linear_ = std::make_unique<AmpStep<T>>(job);
     } else if (job.solver == Solver::kEp) {
@@ -96,13 +93,8 @@ class MessagePassing {
     // The error of the pseudo-data as the residual shows it, which no prior can flatter.
     const double error = signal.v1 * std::max(signal.misfit, 1.0);
     const bool sane = std::isfinite(error + now.energy + now.variance);
-    // A poor estimate may be crossing a plateau, so it must be stiller to count as settled.
-    const double tol =
-        tol_ * (now.variance > 0.03 * now.energy ? 0.1 : 1) * std::pow(1 - signal.damping, 2);
     const bool last = signal.step == max_iter_;
-    const bool still =
-        tol_ == 0 ? last
-                  : signal.step > 1 && now.step <= tol * now.variance + kLeastNoise<T> * now.energy;
+    const bool still = tol_ == 0 ? last : is_still(signal, now);
     const bool settled = sane && still && signal.misfit < kWorstMisfit;
 
     const double rank = error * (settled ? 1 : 10) * (signal.richer ? 1.1 : 1);
@@ -119,6 +111,22 @@ class MessagePassing {
     }
     choose_next_attempt(signal, now);
     return true;
+  }
+
+  /// Steps that shrink geometrically say how far there is still to go. The variance must have
+  /// settled too, since one that lags behind makes any step look small.
+  bool is_still(State& signal, const Progress& now) const {
+    const double before = std::exchange(signal.last_variance, now.variance);
+    if (signal.step < 3) return false;
+    const double rounding = kLeastNoise<T> * now.energy;
+    const double ratio = std::clamp(std::sqrt(now.step / (signal.last_step_energy + 1e-300)),
+                                    std::max(0.25, signal.damping), 0.95);
+    const double to_go = now.step * std::pow(ratio / (1 - ratio), 2);
+    // A poor estimate may be crossing a plateau, and EP's variances settle one by one.
+    const bool wary = now.variance > 0.03 * now.energy || job_.solver == Solver::kEp;
+    const double drift = std::abs(now.variance - before) / (1 - signal.damping);
+    return (now.step <= rounding || to_go <= (wary ? 0.05 : 1) * tol_ * now.variance) &&
+           drift <= std::sqrt(tol_) * now.variance + rounding;
   }
 
   void keep(State& signal) const {
@@ -158,17 +166,11 @@ class MessagePassing {
     }
   }
 
-  /// On the wrong matrix AMP can settle, sure of itself, on a poor answer, and even its first
-  /// iterate can be further from y than 0 is.
+  /// On the wrong matrix AMP can settle, sure of itself, on a poor answer. If it does not settle
+  /// there, no iterate can be trusted to be better than the start.
   void vet_amp(State& signal) {
-    if (signal.status == Status::kOk) {
-      if (!job_.spectrum->suits_amp(job_.rows(), job_.columns())) signal.status = Status::kUnsuited;
-      return;
-    }
-    T* const x = signal.x;
-    T* const fitted = signal.fitted;
-    job_.plain.map->forward({&x, 1}, {&fitted, 1});
-    if (dot<T>(fitted, fitted, job_.rows()) < 2 * dot<T>(fitted, signal.y, job_.rows())) return;
+    if (job_.spectrum->suits_amp(job_.rows(), job_.columns())) return;
+    if (std::exchange(signal.status, Status::kUnsuited) == Status::kOk) return;
     begin_attempt(signal, false, 0);
     keep(signal);
   }

@@ -55,7 +55,7 @@ class Proximal {
         parts_(job.prior.parts),
         lipschitz_(job.spectrum->largest() * (job.spectrum->is_flat() ? 1 : 1.01)),
         max_iter_(job.options.max_iter.value_or(20'000)),
-        tol_(job.options.tol.value_or(job.options.lam ? 1e-4 : 0.1)),
+        tol_(job.options.tol.value_or(job.options.lam ? 1e-4 : 0.05)),
         adapts_step_(!job.options.textbook && job.solver == Solver::kFista &&
                      !job.spectrum->is_flat()) {}
 
@@ -223,7 +223,11 @@ class Proximal {
     signal.objective = objective(signal.sums, signal.lam);
     signal.gap = std::max(signal.objective - dual, 0.0);
     const double rounding = 4 * std::numeric_limits<T>::epsilon() * signal.y_energy;
-    const bool arrived = std::abs(signal.lam - wanted) <= (job_.options.lam ? 0 : 0.01 * wanted);
+    // With a non-zero for each measurement, a lower lam has nothing more to find.
+    const bool saturated =
+        !job_.options.lam && signal.sums.active > 0.95 * static_cast<double>(job_.rows());
+    const bool arrived =
+        saturated || std::abs(signal.lam - wanted) <= (job_.options.lam ? 0 : 0.01 * wanted);
     const bool solved = tol_ > 0 && arrived && signal.gap <= tol_ * signal.objective + rounding;
     if (!solved && signal.iterations < max_iter_ && std::isfinite(signal.objective)) {
       signal.lam = std::max(wanted, continuation * signal.lam);

@@ -1,6 +1,7 @@
 // The driver: chooses a solver, deals the signals out to threads, and pools what they learn.
 #include <numeric>
 
+#include "core/large_output.h"
 #include "core/read.h"
 #include "recover/job.h"
 #include "recover/validate.h"
@@ -56,7 +57,7 @@ template <class T>
 std::size_t slots_for(const Job<T>& job) {
   constexpr std::size_t kMostBytes = std::size_t{1} << 23U;
   return std::clamp<std::size_t>(kMostBytes / (sizeof(T) * (job.rows() + job.columns()) * 10), 1,
-                                 24);
+                                 48);
 }
 
 template <class T>
@@ -165,8 +166,8 @@ template <class T>
 void allocate(Recovery<T>& out, std::size_t signals, std::size_t elements, std::size_t parts,
               bool with_priors) {
   out.is_complex = parts == 2;
-  out.x.resize(Shape(signals, elements, parts).elements());
-  out.var.resize(signals * elements);
+  resize_output(out.x, Shape(signals, elements, parts).elements());
+  resize_output(out.var, signals * elements);
   out.status.resize(signals);
   out.iterations.assign(signals, 0);
   out.solver.resize(signals);

@@ -33,7 +33,7 @@ class VampStep final : public LinearStep<T> {
   }
 
   void run(Flight<T> signals) override {
-    form_.map->forward(rows_of<T>(signals, &M::r2), rows_of<T>(signals, &M::fitted), job_.products);
+    update_fitted(signals);
     if (job_.options.quantiser) {
       requantise(signals);
     } else {
@@ -51,15 +51,42 @@ class VampStep final : public LinearStep<T> {
   void feed_back(M& signal) override {
     const double kept = signal.damping;
     const Extrinsic extrinsic(signal.mean_variance, signal.v1);
+    const double weight = (1 - kept) * extrinsic.boost;
+    // A r1 is known, so the next A r2 needs only A times the mean, which is nearly sparse. Entries
+    // lost in its error are dropped. A steep slope would amplify the rounding in that recursion.
+    const bool sparse = form_.rotation && !job_.options.quantiser &&
+                        signal.prior_now.is_bernoulli_gaussian() && extrinsic.slope < 0.4;
+    const double negligible = sparse ? std::sqrt(3 * job_.tol() * signal.mean_variance) : 0;
     for (const auto at : sweep<T>(job_.columns())) {
-      const Wide<T> fresh = mul_sub(at(signal.r1), extrinsic.slope, at(signal.mean));
-      at.put(signal.r2, mul_add(at(signal.r2), kept, fresh * ((1 - kept) * extrinsic.boost)));
+      const Wide<T> mean = select(abs(at(signal.mean)) > negligible, at(signal.mean) * weight, 0);
+      const Wide<T> r2 =
+          mul_add(at(signal.r2), kept, mul_sub(at(signal.r1), weight * extrinsic.slope, mean));
+      at.put(signal.r2, r2);
+      at.put(signal.r1, sparse ? mean : r2);
+    }
+    if (!sparse) signal.fitted.fill(0);
+    for (const auto at : sweep<T>(sparse ? rows_ : 0)) {
+      const Wide<T> fitted_r1 =
+          mul_add(at(form_.row_energy) * at(signal.dual), 1 / signal.gain, at(signal.fitted));
+      at.put(signal.fitted, mul_sub(fitted_r1, weight * extrinsic.slope, at(signal.fitted) * kept));
     }
     signal.v2 =
         std::pow(kept * std::sqrt(signal.v2) + (1 - kept) * std::sqrt(extrinsic.variance), 2);
   }
 
  private:
+  /// Completes A r2. `feed_back` leaves in `r1` the part of r2 that is still to be multiplied.
+  void update_fitted(Flight<T> signals) const {
+    for (M* signal : signals) {
+      if (signal->step > 0) continue;
+      signal->r1 = signal->r2;
+      signal->fitted.fill(0);
+    }
+    form_.map->forward(rows_of<T>(signals, &M::r1), rows_of<T>(signals, &M::dual),
+                       {.maybe_sparse = true, .threads = job_.products.threads});
+    for (M* signal : signals) combine<T>(1, signal->fitted, 1, signal->dual, rows_, signal->fitted);
+  }
+
   /// Rotates measurements to the rows of the map, noting what lies outside them.
   void set_target(Flight<T> signals, Padded<T> M::*measurements) const {
     const auto given = rows_of<T>(signals, measurements);

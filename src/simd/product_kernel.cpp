@@ -54,16 +54,17 @@ template <class T>
 bool multiply_sparse(const T* left, const Panels<T>& right, T* out, std::size_t most,
                      std::size_t first, std::size_t end) {
   Scratch scratch;
-  auto* used = scratch.take<std::uint32_t>(right.depth + 1);
+  auto* used = scratch.take<hwy::MakeSigned<T>>(padded<T>(right.depth) + Lane<T>::kWidth);
+  const hn::RebindToSigned<typename Lane<T>::Tag> integers;
+  auto positions = hn::Iota(integers, 0);
   std::size_t count = 0;
   for (const auto at : sweep<T, Lane<T>>(right.depth)) {
-    std::uint8_t bytes[8] = {};
-    hn::StoreMaskBits(typename Lane<T>::Tag{}, (!equal(at.only(at(left)), 0)).raw, bytes);
-    for (unsigned bits = bytes[0] | bytes[1] << 8U; bits != 0; bits &= bits - 1) {
-      used[count++] = static_cast<std::uint32_t>(at.offset) + __builtin_ctz(bits);
-    }
-    if (count > most) return false;
+    const auto non_zero = hn::RebindMask(integers, (!equal(at.only(at(left)), 0)).raw);
+    hn::StoreU(hn::Compress(positions, non_zero), integers, used + count);
+    count += hn::CountTrue(integers, non_zero);
+    positions = hn::Add(positions, hn::Set(integers, Lane<T>::kWidth));
   }
+  if (count > most) return false;
   for (const auto at : sweep<T>(end - first, first)) {
     const T* columns = column_start(right, at.offset);
     Wide<T> sum = 0;
