@@ -8,7 +8,7 @@ from pathlib import Path
 
 from harness import HEADER, ROOT, Native, format_row
 
-JOBS = ["detection", "recovery"]
+JOBS = ["detection", "recovery", "unfolding"]
 
 
 def main() -> None:

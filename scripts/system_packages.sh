@@ -4,7 +4,7 @@ set -euo pipefail
 
 case "$1" in
   build) wanted=(g++ cmake ninja-build python3-dev python3-venv libhwy-dev libtbb-dev libeigen3-dev
-    libopenblas-dev librandom123-dev libgtest-dev) ;;
+    libopenblas-dev librandom123-dev nlohmann-json3-dev libgtest-dev) ;;
   lint) wanted=(git clang-format clang-tidy libitpp-dev) ;;
   bench) wanted=(libitpp-dev) ;;
   *) echo "the group is '$1'; it must be build, lint or bench" >&2; exit 2 ;;

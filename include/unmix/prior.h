@@ -6,11 +6,14 @@
 #include <cstddef>
 #include <functional>
 #include <limits>
+#include <optional>
 #include <span>
 #include <variant>
 #include <vector>
 
+#include "unmix/array.h"
 #include "unmix/constellation.h"
+#include "unmix/execution.h"
 
 namespace unmix {
 
@@ -39,6 +42,15 @@ struct Mixture {
     return {2, {1 - density, density}, {0, 0}, {0, variance}};
   }
 };
+
+struct PriorFitOptions {
+  std::optional<int> gaussians = std::nullopt;     ///< Beside the spike. Unset, the data decide
+  std::optional<bool> per_element = std::nullopt;  ///< Unset, the data decide
+};
+
+/// Learns a spike at 0 and some Gaussians from examples [count, N].
+Mixture fit_prior(const ArrayView& examples, const PriorFitOptions& options = {},
+                  const Execution& execution = {});
 
 /// The density exp(-|x| / scale), for each real or imaginary part.
 struct Laplace {

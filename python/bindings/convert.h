@@ -133,6 +133,7 @@ inline std::shared_ptr<nb::object> shared(nb::handle object) {
 
 void bind_detect(nb::module_& module);
 void bind_model(nb::module_& module);
+void bind_unfolded(nb::module_& module);
 void bind_recover(nb::module_& module);
 
 }  // namespace unmix::python

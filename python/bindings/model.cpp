@@ -1,4 +1,5 @@
 // Priors and operators.
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/vector.h>
 
@@ -68,6 +69,17 @@ void bind_priors(nb::module_& module) {
           return nb::cast<bool>((*held)(lend(noisy), lend(noise), lend(mean), lend(variance)));
         }};
   });
+  module.def(
+      "fit_prior",
+      [](nb::handle examples, std::optional<int> gaussians, nb::handle per_element) {
+        PriorFitOptions options{gaussians};
+        if (!per_element.is_none()) options.per_element = nb::cast<bool>(per_element);
+        const Buffer values(examples);
+        const ArrayView view = values.view();
+        const nb::gil_scoped_release released;
+        return fit_prior(view, options, interruptible(1, Py_None));
+      },
+      nb::arg(), nb::arg().none(), nb::arg().none());
   nb::class_<Quantiser>(module, "Quantiser").def(nb::init<std::vector<double>>());
 }
 

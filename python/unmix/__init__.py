@@ -12,9 +12,11 @@ from ._priors import (
     OneBit,
     Quantised,
     SoftThreshold,
+    fit_prior,
 )
 from ._recover import Recovery, recover, state_evolution
 from ._status import Status, StatusWarning
+from ._unfolded import Unfolded
 
 __all__ = [
     "DCT",
@@ -34,9 +36,11 @@ __all__ = [
     "SoftThreshold",
     "Status",
     "StatusWarning",
+    "Unfolded",
     "Wavelet",
     "constellation",
     "detect",
+    "fit_prior",
     "instruction_set",
     "instruction_sets",
     "recover",

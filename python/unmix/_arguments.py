@@ -70,6 +70,17 @@ def as_count(name: str, value: object) -> int:
     return int(value)
 
 
+def as_seed(random_state: object) -> int:
+    """A seed from a whole number or one of NumPy's generators. None is 0, so that runs repeat."""
+    if isinstance(random_state, int | np.integer) and 0 <= int(random_state) < 2**64:
+        return int(random_state)
+    if isinstance(random_state, np.random.Generator | np.random.RandomState):
+        return int.from_bytes(random_state.bytes(8))
+    if random_state is not None:
+        raise ValueError(f"random_state is {random_state!r}; it must be 0 or more, or a generator")
+    return 0
+
+
 def as_number(name: str, value: object) -> float:
     """A real number."""
     if not isinstance(value, numbers.Real):

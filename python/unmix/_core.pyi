@@ -2,6 +2,7 @@ import enum
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 def instruction_sets() -> list[str]: ...
@@ -147,3 +148,63 @@ def state_evolution(
     method: RecoverMethod,
     iterations: int,
 ) -> list[float]: ...
+def fit_prior(
+    examples: NDArray[Any], gaussians: int | None, per_element: bool | None, /
+) -> Mixture: ...
+
+class NetworkKind(enum.Enum):
+    lista = 0
+
+class NetworkOptions:
+    kind: NetworkKind
+    layers: int
+    two_step: bool
+    omega: float
+    psi: float
+    def __init__(
+        self,
+        kind: NetworkKind,
+        layers: int,
+        tied: bool,
+        two_step: bool,
+        omega: float,
+        psi: float,
+        ridge: float | None,
+        seed: int,
+    ) -> None: ...
+
+class TrainingOptions:
+    def __init__(
+        self,
+        layerwise: bool,
+        steps: int,
+        batch_size: int,
+        learning_rate: float,
+        trains_matrices: bool,
+        checkpoint: object,
+        /,
+    ) -> None: ...
+
+class Unfolded:
+    rows: int
+    columns: int
+    is_complex: bool
+    options: NetworkOptions
+    def __init__(self, a: Operator, options: NetworkOptions, /) -> None: ...
+    def fit(
+        self,
+        prior: object,
+        examples: object,
+        snr_db: float | None,
+        noise: float | None,
+        options: TrainingOptions,
+        threads: int,
+        progress: object,
+    ) -> None: ...
+    def predict(
+        self, y: object, single: bool, x: object, status: object, threads: int, progress: object
+    ) -> int: ...
+    def save(self, path: object, /) -> None: ...
+    @staticmethod
+    def load(path: object, /) -> Unfolded: ...
+    def history(self) -> NDArray[np.float64]: ...

@@ -163,7 +163,7 @@ def recover(
             follows the residual.
         x0: A start, for all signals or for each.
         max_iter: By default 200 for an attempt of message passing; 20,000 for convex methods.
-        tol: The change still to come over the posterior variance (0.05), or the duality gap over the
+        tol: The change to come over the posterior variance (0.05), or the duality gap over the
             objective (1e-4; 0.05 without ``lam``), at which to stop. 0 runs ``max_iter`` steps.
         damping: For message passing, a fixed weight on the old value; by default it adapts.
         variant: ``"textbook"`` gives the convex methods a fixed step and no continuation.

@@ -1,5 +1,7 @@
 #include "core/read.h"
 
+#include <Eigen/Core>
+
 namespace unmix {
 namespace {
 
@@ -36,6 +38,18 @@ void read_row(const ArrayView& array, std::size_t row, std::size_t parts, double
        : convert<double, T>)(data, array.byte_strides().from_end(1),
                              static_cast<std::size_t>(array.shape().from_end(1)),
                              is_complex(array.type()), parts, scale, out);
+}
+
+double level_of(const ArrayView& array) {
+  const std::size_t parts = is_complex(array.type()) ? 2 : 1;
+  Eigen::VectorXd row(array.shape().from_end(1) * parts);
+  double norm = 0;
+  for (std::size_t index = 0; index < row_count(array); ++index) {
+    read_row(array, index, parts, 1, row.data());
+    if (!row.allFinite()) return NAN;
+    norm = std::hypot(norm, row.stableNorm());
+  }
+  return norm / std::sqrt(array.shape().elements() * parts);
 }
 
 template void read_row(const ArrayView&, std::size_t, std::size_t, double, float*);

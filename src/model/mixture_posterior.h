@@ -1,6 +1,7 @@
 // The scalar step under a mixture of Gaussians.
 #pragma once
 
+#include "model/log_sum.h"
 #include "model/message.h"
 #include "model/prior_model.h"
 #include "model/truncation.h"
@@ -27,6 +28,12 @@ class MixturePosterior {
     V precision;   ///< Of r under this component
     V share;       ///< The responsibility
     Moments<V> moments;
+
+    /// The responsibility times E (x - prior mean)^power, for `power` up to 2.
+    HWY_INLINE V moment(std::size_t power) const {
+      const V shift = moments.mean - prior_mean;
+      return power == 0 ? share : share * (power == 1 ? shift : norm_add(shift, moments.variance));
+    }
   };
 
   MixturePosterior(const PriorModel<T>& model, const Components& components)
@@ -52,6 +59,7 @@ class MixturePosterior {
       term.share = exp(max(term.share - peak, kLowestExponent<V> / 2));
       total += term.share;
     }
+    evidence = {peak, total};
     const V normaliser = 1 / total;
     Moments<V> result{0, 0};
     for (Term& term : terms()) {
@@ -69,6 +77,7 @@ class MixturePosterior {
   HWY_INLINE std::span<Term> terms() { return {terms_, count}; }
 
   const std::size_t count;
+  LogSum<V> evidence;  ///< The density of r, less a constant factor
 
  private:
   void prepare(const Stretch<T, V>& at, V variance) {
@@ -112,5 +121,78 @@ class MixturePosterior {
   bool bounded_ = components_.is_bounded();
   Term terms_[Mixture::kMaxComponents];
 };
+
+/// Sums each component's moments over the elements.
+template <class T>
+class MomentSums {
+ public:
+  explicit MomentSums(MixturePosterior<T>& posterior) : posterior_(posterior) {
+    for (std::size_t c = 0; c < posterior.count; ++c) sums_[c][0] = sums_[c][1] = sums_[c][2] = 0;
+  }
+
+  HWY_INLINE void add(const Stretch<T, Lane<T>>& at) {
+    for (std::size_t c = 0; c < posterior_.count; ++c) {
+      UNMIX_FOR(power, 0, 3) sums_[c][power] += at.only(posterior_.terms()[c].moment(power));
+    }
+  }
+
+  void write(MixtureSums& sums) const {
+    for (std::size_t c = 0; c < posterior_.count; ++c)
+      sums[c] = {total(sums_[c][0]), total(sums_[c][1]), total(sums_[c][2])};
+  }
+
+ private:
+  MixturePosterior<T>& posterior_;
+  Lane<T> sums_[Mixture::kMaxComponents][3];
+};
+
+template <class T>
+double expect_mixture(MixturePosterior<T> posterior, const Noisy<T>& noisy, MixtureSums* sums,
+                      std::span<T* const> element_sums) {
+  MomentSums<T> moments(posterior);
+  double likelihood = 0;
+  for (const auto at : sweep<T, Lane<T>>(noisy.size)) {
+    posterior.weigh(at, at(noisy.r), noisy.variance, at.offset > 0);
+    likelihood += total(at.only(posterior.evidence.peak + log(posterior.evidence.sum)));
+    if (sums != nullptr) moments.add(at);
+    for (std::size_t i = 0; i < element_sums.size(); ++i)
+      at.put(element_sums[i], at(element_sums[i]) + posterior.terms()[i / 3].moment(i % 3));
+  }
+  if (sums != nullptr) moments.write(*sums);
+  return likelihood / static_cast<double>(noisy.parts);
+}
+
+/// The loss is the posterior mean of f(x) = adjoint x + c |x - mean|^2, so its derivatives are the
+/// covariances of f with x / v, for r, and with |x - r|^2 / 2v^2, for v.
+template <class T>
+double pull_back_mixture(MixturePosterior<T> posterior, const Noisy<T>& noisy,
+                         double variance_adjoint, T* adjoint) {
+  using V = Lane<T>;
+  const V c = variance_adjoint / static_cast<double>(noisy.size);
+  V with_distance = 0;
+  for (const auto at : sweep<T, V>(noisy.size)) {
+    const V r = at(noisy.r);
+    const V given = at(adjoint);
+    const Moments<V> whole = posterior.weigh(at, r, noisy.variance, at.offset > 0);
+    V with_x = 0;
+    V here = 0;
+    for (const auto& term : posterior.terms()) {
+      const V offset = term.moments.mean - whole.mean;
+      const V spread = term.moments.variance;
+      const V distance = term.moments.mean - r;
+      const V excess = sum_of_parts(
+          mul_add(given, offset, c * (norm_add(offset, spread) - whole.variance)), noisy.parts);
+      const V within = spread * mul_add(c + c, offset, given);
+      with_x = mul_add(term.share, mul_add(excess, offset, within), with_x);
+      here = mul_add(term.share,
+                     mul_add(excess, norm_add(distance, spread),
+                             2 * mul_add(within, distance, c * spread * spread)),
+                     here);
+    }
+    at.put(adjoint, with_x * (1 / noisy.variance));
+    with_distance += at.only(here);
+  }
+  return total(with_distance) / (2 * noisy.variance * noisy.variance);
+}
 
 UNMIX_KERNEL_END

@@ -1,10 +1,10 @@
 // An operator's data, and the forms of it that solvers use, each derived once when first needed.
 #pragma once
 
-#include <mutex>
 #include <optional>
 #include <variant>
 
+#include "core/lazy.h"
 #include "model/linear_map.h"
 
 namespace unmix {
@@ -73,6 +73,8 @@ class OperatorModel {
   template <class T>
   MapPointer<T> source_map(std::size_t parts, double scale) const;
 
+  /// The root mean square of the column norms.
+  double gain() const;
   std::size_t columns() const { return signal_shape.elements(); }
   bool calls_back() const { return std::holds_alternative<MatrixFree>(*source); }
   /// A transform sampled in a basis that it resembles, so that no one variance fits.
@@ -85,18 +87,6 @@ class OperatorModel {
   const std::optional<Basis> basis;
 
  private:
-  template <class Value>
-  struct Lazy {
-    template <class Make>
-    const Value& get(const Make& make) {
-      const std::scoped_lock lock(mutex);
-      if (!value) value.emplace(make());
-      return *value;
-    }
-    std::mutex mutex;
-    std::optional<Value> value;
-  };
-
   template <class T>
   struct Forms {
     Lazy<PlainForm<T>> plain;
@@ -108,7 +98,6 @@ class OperatorModel {
   Forms<T>& forms(std::size_t parts) const {
     return std::get<Forms<T>>(forms_[parts - 1]);
   }
-  double gain() const;
   /// Of the plain form, if they can be had cheaply.
   std::optional<Vector> column_norms(std::size_t parts) const;
   Matrix plain_matrix(std::size_t parts) const;

@@ -194,6 +194,21 @@ double PriorModel<T>::denoise(const Components& components, const Noisy<T>& nois
 }
 
 template <class T>
+double PriorModel<T>::expect(const Components& components, const Noisy<T>& noisy, MixtureSums* sums,
+                             std::span<T* const> element_sums) const {
+  return dispatch(active_isa(), [&](auto tag) {
+    return ScalarKernels<T, tag>::expect(*this, components, noisy, sums, element_sums);
+  });
+}
+
+template <class T>
+double PriorModel<T>::pull_back(const Noisy<T>& noisy, double variance_adjoint, T* adjoint) const {
+  return dispatch(active_isa(), [&](auto tag) {
+    return ScalarKernels<T, tag>::pull_back(*this, noisy, variance_adjoint, adjoint);
+  });
+}
+
+template <class T>
 bool PriorModel<T>::is_distribution() const {
   return !std::holds_alternative<SoftThreshold>(prior) && !std::holds_alternative<Denoiser>(prior);
 }
@@ -230,6 +245,15 @@ void PriorModel<T>::draw(RandomStream& random, T* x) const {
 
 template class PriorModel<float>;
 template class PriorModel<double>;
+
+bool is_complex(const Prior& prior) {
+  const auto any_complex = [](const auto& values) {
+    return std::ranges::any_of(values, [](const auto& value) { return value.imag() != 0; });
+  };
+  if (const auto* mixture = std::get_if<Mixture>(&prior)) return any_complex(mixture->means);
+  const auto* constellation = std::get_if<Constellation>(&prior);
+  return constellation != nullptr && any_complex(constellation->points());
+}
 
 void check(const Quantiser& quantiser) {
   const auto& thresholds = quantiser.thresholds;

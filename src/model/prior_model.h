@@ -77,6 +77,15 @@ class PriorModel {
   double denoise(const Components& components, const Noisy<T>& noisy, const Estimate<T>& estimate,
                  MixtureSums* sums = nullptr) const;
 
+  /// The E step alone, for a mixture: returns the log-likelihood of r, less a constant. It fills
+  /// `sums`, if given, and adds each element's own three sums for each component to `element_sums`.
+  double expect(const Components& components, const Noisy<T>& noisy, MixtureSums* sums,
+                std::span<T* const> element_sums) const;
+
+  /// The adjoint of `denoise`, for a mixture without bounds. It turns the adjoint of the mean into
+  /// that of r, given that of the mean variance, and returns that of `noisy.variance`.
+  double pull_back(const Noisy<T>& noisy, double variance_adjoint, T* adjoint) const;
+
   /// Whether it is a distribution, which `SoftThreshold` and `Denoiser` are not.
   bool is_distribution() const;
   /// Draws one signal, in working units.
@@ -104,6 +113,10 @@ template <class T, Isa kIsa>
 struct ScalarKernels {
   static double denoise(const PriorModel<T>& model, const Components& components,
                         const Noisy<T>& noisy, const Estimate<T>& estimate, MixtureSums* sums);
+  static double expect(const PriorModel<T>& model, const Components& components,
+                       const Noisy<T>& noisy, MixtureSums* sums, std::span<T* const> element_sums);
+  static double pull_back(const PriorModel<T>& model, const Noisy<T>& noisy,
+                          double variance_adjoint, T* adjoint);
   static Scores score_cells(const Noisy<T>& predicted, const T* lower, const T* upper, T* score);
 };
 
@@ -115,6 +128,7 @@ Scores score_cells(const Noisy<T>& predicted, const T* lower, const T* upper, T*
   });
 }
 
+bool is_complex(const Prior& prior);
 void check(const Quantiser& quantiser);
 /// The cell that `value` lies in. A value on a threshold belongs to the cell below.
 Bounds cell_of(const Quantiser& quantiser, double value);

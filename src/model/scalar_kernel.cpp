@@ -75,24 +75,14 @@ class ScalarStep {
   }
 
   void mixture(MixturePosterior<T> posterior, MixtureSums* sums) {
-    V moments[Mixture::kMaxComponents][3];
-    for (std::size_t c = 0; c < posterior.count; ++c)
-      moments[c][0] = moments[c][1] = moments[c][2] = 0;
+    MomentSums<T> moments(posterior);
     for (const auto at : sweep<T, V>(noisy_.size)) {
       const Moments<V> result = posterior.weigh(at, at(noisy_.r), noise(at),
                                                 at.offset > 0 && noisy_.variances == nullptr);
       put(at, result.mean, result.variance);
-      for (std::size_t c = 0; sums != nullptr && c < posterior.count; ++c) {
-        const auto& term = posterior.terms()[c];
-        const V shift = term.moments.mean - term.prior_mean;
-        moments[c][0] += at.only(term.share);
-        moments[c][1] += at.only(term.share * shift);
-        moments[c][2] += at.only(term.share * norm_add(shift, term.moments.variance));
-      }
+      if (sums != nullptr) moments.add(at);
     }
-    for (std::size_t c = 0; sums != nullptr && c < posterior.count; ++c) {
-      (*sums)[c] = {total(moments[c][0]), total(moments[c][1]), total(moments[c][2])};
-    }
+    if (sums != nullptr) moments.write(*sums);
   }
 
   /// On either side of 0 the posterior is a shifted Gaussian, cut off. The scale is 1.
@@ -178,6 +168,20 @@ double ScalarKernels<T, kIsa>::denoise(const PriorModel<T>& model, const Compone
                                        const Noisy<T>& noisy, const Estimate<T>& estimate,
                                        MixtureSums* sums) {
   return HWY_NAMESPACE::scalar_step(model, components, noisy, estimate, sums);
+}
+
+template <class T, Isa kIsa>
+double ScalarKernels<T, kIsa>::expect(const PriorModel<T>& model, const Components& components,
+                                      const Noisy<T>& noisy, MixtureSums* sums,
+                                      std::span<T* const> element_sums) {
+  return HWY_NAMESPACE::expect_mixture<T>({model, components}, noisy, sums, element_sums);
+}
+
+template <class T, Isa kIsa>
+double ScalarKernels<T, kIsa>::pull_back(const PriorModel<T>& model, const Noisy<T>& noisy,
+                                         double variance_adjoint, T* adjoint) {
+  return HWY_NAMESPACE::pull_back_mixture<T>({model, model.shared}, noisy, variance_adjoint,
+                                             adjoint);
 }
 
 template <class T, Isa kIsa>

@@ -93,6 +93,14 @@ Spectrum lanczos_spectrum(const LinearMap<T>& map) {
   return spectrum;
 }
 
+Factorisation factorise(const Matrix& matrix, std::size_t parts) {
+  const auto of = []<class E>(const MatrixOf<E>& a) -> Factorisation {
+    const MatrixOf<E> left = left_singular_vectors(a);
+    return {as_real(inner(left, a)), as_real(MatrixOf<E>(left.adjoint()))};
+  };
+  return parts == 2 ? of(as_complex(matrix)) : of(matrix);
+}
+
 template <class T>
 SpectralForm<T> factorised_form(Matrix matrix, std::size_t parts) {
   SpectralForm<T> form;
@@ -100,16 +108,10 @@ SpectralForm<T> factorised_form(Matrix matrix, std::size_t parts) {
     matrix *= scales->cwiseInverse().asDiagonal();
     form.column_scale = padded_copy<T>(*scales);
   }
-  Matrix rotation;
-  const auto rotate = [&]<class E>(const MatrixOf<E>& a) {
-    const MatrixOf<E> left = left_singular_vectors(a);
-    rotation = as_real(MatrixOf<E>(left.adjoint()));
-    matrix = as_real(inner(left, a));
-  };
-  parts == 2 ? rotate(as_complex(matrix)) : rotate(matrix);
-  form.map = make_map<T>(matrix);
+  const auto [rows, rotation] = factorise(matrix, parts);
+  form.map = make_map<T>(rows);
   form.rotation = make_map<T>(rotation);
-  Vector energies = matrix.rowwise().squaredNorm();
+  Vector energies = rows.rowwise().squaredNorm();
   form.row_energy = padded_copy<T>(energies);
   std::sort(energies.begin(), energies.end());
   const Index zeros = (energies.array() < 1e-12 * energies.maxCoeff()).count();

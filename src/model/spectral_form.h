@@ -8,7 +8,14 @@ namespace unmix {
 template <class T>
 Spectrum lanczos_spectrum(const LinearMap<T>& map);
 
-/// A = U S V': the map is S V' and the rotation U'.
+/// A = U S V'.
+struct Factorisation {
+  Matrix rows;      ///< S V'
+  Matrix rotation;  ///< U'
+};
+
+Factorisation factorise(const Matrix& matrix, std::size_t parts);
+
 template <class T>
 SpectralForm<T> factorised_form(Matrix matrix, std::size_t parts);
 

@@ -60,7 +60,7 @@ class AmpStep final : public LinearStep<T> {
         dot(score, score, job_.rows()) / static_cast<double>(job_.rows()), signal.least_noise);
     signal.proposed_noise = std::max(variance - signal.predicted_variance, signal.least_noise);
     if (!signal.given_noise) signal.noise_now = signal.proposed_noise;
-    combine<T>(1 / variance, score, 0, score, job_.rows(), score);
+    scale<T>(1 / variance, score, job_.rows(), score);
     return 1 / variance;
   }
 };

@@ -9,7 +9,7 @@ namespace unmix::recovery {
 namespace {
 
 /// A power of two near the root mean square, so that dividing by it changes no other bit.
-double level_of(const double* values, std::size_t size) {
+double binary_level(const double* values, std::size_t size) {
   const auto vector = Vector::Map(values, static_cast<Index>(size));
   const double mean = vector.cwiseAbs().sum() / static_cast<double>(size);
   return !std::isfinite(mean) ? NAN : mean < 1e-290 ? 0 : std::exp2(std::ilogb(mean));
@@ -66,7 +66,7 @@ bool Job<T>::load(std::size_t index, Signal<T>& signal) const {
   Scratch scratch;
   auto* const y = scratch.take<double>(rows());
   read_row(problem.y, index, prior.parts, 1, y);
-  const double level = level_of(y, rows());
+  const double level = binary_level(y, rows());
   const bool unit_from_y = learns_prior() || std::holds_alternative<SoftThreshold>(prior.prior);
   signal.index = index;
   signal.unit = unit_from_y && level > 0 ? level / plain.gain : prior.unit;

@@ -65,15 +65,6 @@ void check_combination(const OperatorModel& a, const RecoverOptions& options) {
   }
 }
 
-bool is_complex(const Prior& prior) {
-  const auto any_complex = [](const auto& values) {
-    return std::ranges::any_of(values, [](const auto& value) { return value.imag() != 0; });
-  };
-  if (const auto* mixture = std::get_if<Mixture>(&prior)) return any_complex(mixture->means);
-  const auto* constellation = std::get_if<Constellation>(&prior);
-  return constellation != nullptr && any_complex(constellation->points());
-}
-
 }  // namespace
 
 std::size_t validate(const RecoverProblem& problem, const Operator& a,

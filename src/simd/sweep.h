@@ -99,6 +99,11 @@ double dot(const T* a, const T* b, std::size_t size) {
   return total(sum);
 }
 
+template <class T>
+void scale(double factor, const T* x, std::size_t size, T* out) {
+  for (const auto at : sweep<T>(size)) at.put(out, at(x) * factor);
+}
+
 /// out = a x + b y.
 template <class T>
 void combine(double a, const T* x, double b, const T* y, std::size_t size, T* out) {

@@ -8,6 +8,8 @@ import numpy as np
 import typer
 from numpy.typing import NDArray
 
+from ._inputs import Inputs
+
 
 class Batch(enum.Enum):
     first = "first"
@@ -48,9 +50,29 @@ def without_matlab_padding(array: NDArray[Any], own_axes: int) -> NDArray[Any]:
 def infer_batch(arrays: Mapping[str, NDArray[Any]], fits: Callable[[Batch], bool]) -> Batch:
     """The only layout that the shapes allow."""
     possible = [batch for batch in Batch if fits(batch)]
-    if len(possible) == 2 and arrays["y"].size > 1:
+    if (
+        len(possible) == 2
+        and all(array.size > 1 for array in arrays.values())
+        and any(array.ndim > 1 for array in arrays.values())
+    ):
         shapes = " and ".join(f"{name} has shape {array.shape}" for name, array in arrays.items())
         raise ValueError(
             f"{shapes}, so the vectors could be rows or columns; pass --batch first or --batch last"
         )
     return possible[0] if possible else Batch.first
+
+
+def arrange_vectors(
+    inputs: Inputs, role: str, length: int, batch: Batch | None
+) -> tuple[Batch, NDArray[Any]]:
+    """The layout of an input that holds vectors of this length, and that input batch first."""
+    array = inputs.arrays[role]
+    if array.ndim == 2 and 1 in array.shape and array.size == length and role in inputs.from_matlab:
+        return batch or Batch.first, array.ravel()
+    if role in inputs.from_matlab:
+        array = without_matlab_padding(array, 1)
+        batch = batch or infer_batch(
+            {role: array}, lambda layout: to_batch_first(array, 1, layout).shape[-1] == length
+        )
+    layout = batch or Batch.first
+    return layout, to_batch_first(array, 1, layout)

@@ -45,9 +45,10 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
 
 
 def finish(
-    summary: Mapping[str, Any], status: NDArray[np.uint8], as_json: bool, quiet: bool
+    summary: Mapping[str, Any], status: NDArray[np.uint8] | None, as_json: bool, quiet: bool
 ) -> None:
     """Print the summary, and set the exit code if any problem failed."""
+    status = np.zeros(0, np.uint8) if status is None else status
     failures = count_failures(status)
     if as_json:
         print(json.dumps({**summary, "failures": failures}))

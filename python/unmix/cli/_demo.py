@@ -71,6 +71,24 @@ def recover(output: Plot = None, force: Force = False, threads: Threads = None) 
     print(f"Saved {path}")
 
 
+@app.command()
+def unfold(output: Plot = None, force: Force = False, threads: Threads = None) -> None:
+    """Train each kind of unfolded network on the standard sparse problem."""
+    from ..demo import unfolding
+    from ..plot import curves
+
+    path = _plot_path(output, "unfold", force)
+    print(f"{unfolding.LAYERS} layers; 250 measurements of 500 unknowns, 10% non-zero, at 40 dB\n")
+    trials = unfolding.run(threads)
+    rows = [
+        (name, f"{each.nmse_db:.1f}", f"{each.seconds:.1f}", f"{each.speed:,.0f}")
+        for name, each in trials.items()
+    ]
+    print_table(("network", "NMSE (dB)", "training (s)", "signals/s"), rows)
+    curves(path, {name: each.losses for name, each in trials.items()}, "Step", "NMSE (dB)")
+    print(f"Saved {path}")
+
+
 def _plot_path(output: Path | None, job: str, force: bool) -> Path:
     if output is not None:
         check_output(output, (".png", ".pdf", ".svg"), force=force)

@@ -12,15 +12,9 @@ from numpy.typing import NDArray
 from .._operators import DCT, Fourier, Hadamard, Operator
 from .._priors import BernoulliGaussian, Quantised
 from .._recover import recover
+from .._unfolded import Unfolded
 from ..io import check_output, write_arrays
-from ._batch_layout import (
-    Batch,
-    BatchOption,
-    from_batch_first,
-    infer_batch,
-    to_batch_first,
-    without_matlab_padding,
-)
+from ._batch_layout import BatchOption, arrange_vectors, from_batch_first
 from ._console import Force, Json, Quiet, Threads, finish, progress_bar
 from ._inputs import Inputs
 
@@ -37,6 +31,7 @@ def command(
     a: Annotated[
         str | None, typer.Argument(help="The matrix [M, N]; with --sampled, the mask.")
     ] = None,
+    model: Annotated[Path | None, typer.Option(help="A trained network, in place of A.")] = None,
     sampled: Annotated[
         Sampled | None, typer.Option(help="y holds this transform of x, where the mask is not 0.")
     ] = None,
@@ -72,68 +67,81 @@ def command(
     \b
     Examples:
       unmix recover problem.mat -o x.mat
+      unmix recover y.npy --model net.safetensors -o x.npy
       unmix recover kspace.npy mask.png --sampled fourier --basis db4 -o image.png
     """
     inputs = Inputs(y, "y", "kspace")
-    role = "A" if sampled is None else "mask"
-    if not inputs.add(a, role):
-        raise ValueError(f"{inputs.paths[0]} has no {role}; give it as a second FILE[:NAME]")
-    inputs.add(noise, "noise", "noise_var")
-    if output is not None:
-        check_output(output, (".npz", ".mat", ".npy", ".png"), inputs=inputs.paths, force=force)
-    operator, measured = _operator(inputs, sampled)
-    layout, measured = arrange(measured, operator.shape, "y" in inputs.from_matlab, batch)
-    shape = (*measured.shape[:-1], *operator.signal_shape)
-    if (
-        output is not None
-        and output.suffix.lower() == ".png"
-        and (len(shape) != 2 or measured.ndim > 1)
-    ):
-        raise ValueError(f"x will have shape {shape}, and a .png file takes one image")
-    options: dict[str, Any] = {"method": method, "basis": basis, "pooled": pooled, "lam": lam}
-    if "noise" in inputs.arrays:
-        options["noise"] = np.squeeze(inputs.arrays["noise"])
+    options: dict[str, Any] = {
+        "method": method,
+        "basis": basis,
+        "lam": lam,
+        "max_iter": max_iter,
+        "tol": tol,
+        "pooled": pooled or None,
+    }
     if non_negative:
         options["prior"] = BernoulliGaussian(bounds=(0, None), learn=True)
     if thresholds is not None:
         options["likelihood"] = Quantised([float(each) for each in thresholds.split(",")])
+    options = {name: value for name, value in options.items() if value not in (None, "auto")}
+    if model is None:
+        solver: Operator | Unfolded = _operator(inputs, a, sampled)
+        if inputs.add(noise, "noise", "noise_var"):
+            options["noise"] = np.squeeze(inputs.arrays["noise"])
+    elif options or a or sampled or noise:
+        raise ValueError("--model holds the matrix and the solver; give only y and the output")
+    else:
+        solver = Unfolded.load(model)
+    layout, measured = arrange_vectors(inputs, "y", solver.shape[0], batch)
+    if output is not None:
+        check_output(output, (".npz", ".mat", ".npy", ".png"), inputs=inputs.paths, force=force)
+        shape = (*measured.shape[:-1], *getattr(solver, "signal_shape", solver.shape[1:]))
+        if output.suffix.lower() == ".png" and (len(shape) != 2 or measured.ndim > 1):
+            raise ValueError(f"x will have shape {shape}, and a .png file takes one image")
 
     start = time.perf_counter()
     with progress_bar("Recovering", quiet) as progress:
-        result = recover(
-            measured,
-            operator,
-            **options,
-            max_iter=max_iter,
-            tol=tol,
-            threads=threads,
-            progress=progress,
-        )
+        used, results = _solve(solver, measured, threads=threads, progress=progress, **options)
     summary = {
         "inputs": inputs.sources,
-        "signals": np.size(result.status),
-        "measurements": operator.shape[0],
-        "unknowns": operator.shape[1],
-        "method": ", ".join(np.unique(result.method)),
+        "signals": results["status"].size,
+        "measurements": solver.shape[0],
+        "unknowns": solver.shape[1],
+        "method": used,
         "seconds": time.perf_counter() - start,
         "output": None if output is None else str(output),
     }
     if output is not None:
-        names = ("x", "var", "status", "iterations", "noise")
         write_arrays(
             output,
             {
-                name: from_batch_first(np.asarray(getattr(result, name)), measured.ndim - 1, layout)
-                for name in names
+                name: from_batch_first(each, measured.ndim - 1, layout)
+                for name, each in results.items()
             },
         )
-    finish(summary, np.asarray(result.status), as_json, quiet)
+    finish(summary, results["status"], as_json, quiet)
 
 
-def _operator(inputs: Inputs, sampled: Sampled | None) -> tuple[Operator, NDArray[Any]]:
-    measured = inputs.arrays["y"]
+def _solve(
+    solver: Operator | Unfolded, y: NDArray[Any], **options: Any
+) -> tuple[str, dict[str, NDArray[Any]]]:
+    if isinstance(solver, Unfolded):
+        x, status = solver._predict(y, **options)
+        return f"unfolded {solver.kind}", {"x": x, "status": status}
+    result = recover(y, solver, **options)
+    names = ("x", "var", "status", "iterations", "noise")
+    return ", ".join(np.unique(result.method)), {
+        name: np.asarray(getattr(result, name)) for name in names
+    }
+
+
+def _operator(inputs: Inputs, source: str | None, sampled: Sampled | None) -> Operator:
+    role = "A" if sampled is None else "mask"
+    if not inputs.add(source, role):
+        raise ValueError(f"{inputs.paths[0]} has no {role}; give it as a second FILE[:NAME]")
     if sampled is None:
-        return Operator(inputs.arrays["A"]), measured
+        return Operator(inputs.arrays["A"])
+    measured = inputs.arrays["y"]
     mask = np.squeeze(inputs.arrays["mask"])
     if len(np.unique(mask[mask != 0])) > 1:
         raise ValueError(
@@ -141,30 +149,12 @@ def _operator(inputs: Inputs, sampled: Sampled | None) -> tuple[Operator, NDArra
         )
     mask = mask != 0
     if np.squeeze(measured).shape == mask.shape:  # A whole spectrum, with anything in its gaps
-        measured = np.squeeze(measured)[mask]
+        inputs.arrays["y"] = np.squeeze(measured)[mask]
     elif "y" in inputs.from_matlab and mask.ndim > 1:
         raise ValueError(
             f"y has shape {measured.shape}; MATLAB and NumPy list a mask's entries in different "
             f"orders, so save the whole {mask.shape} spectrum"
         )
     if sampled in (Sampled.fourier, Sampled.centred_fourier):
-        return Fourier(mask, centred=sampled is Sampled.centred_fourier), measured
-    return (DCT if sampled is Sampled.dct else Hadamard)(mask), measured
-
-
-def arrange(
-    y: NDArray[Any], shape: tuple[int, int], from_matlab: bool, batch: Batch | None
-) -> tuple[Batch, NDArray[Any]]:
-    """The layout of y, and y with its batch first."""
-    if from_matlab:
-        y = without_matlab_padding(y, 1)
-        if batch is None:
-            batch = infer_batch(
-                {"y": y},
-                lambda layout: (
-                    to_batch_first(y, 1, layout).shape[-1] == shape[0]
-                    and (y.ndim > 1 or layout is Batch.first)
-                ),
-            )
-    layout = batch or Batch.first
-    return layout, to_batch_first(y, 1, layout)
+        return Fourier(mask, centred=sampled is Sampled.centred_fourier)
+    return (DCT if sampled is Sampled.dct else Hadamard)(mask)

@@ -39,6 +39,17 @@ def sparse_recovery(path: Path, truth: NDArray[Any], estimates: Mapping[str, NDA
     _save(figure, path)
 
 
+def curves(path: Path, series: Mapping[str, NDArray[Any]], x_label: str, y_label: str) -> None:
+    """Each series against its index."""
+    figure = Figure(figsize=(6, 4), layout="constrained")
+    axes = figure.subplots()
+    for name, values in series.items():
+        axes.plot(values, lw=0.8, label=name)
+    axes.set(xlabel=x_label, ylabel=y_label)
+    axes.legend()
+    _save(figure, path)
+
+
 def _save(figure: Figure, path: Path) -> None:
     with replacing(path) as draft:
         figure.savefig(draft, dpi=150)
