@@ -23,6 +23,8 @@ class Row:
     note: str = ""
     flops: float = 0
     """The single-precision operations in our unit of work, where they can be counted."""
+    peak_goal: float = float("inf")
+    """A share of the FMA peak that also meets the goal."""
 
     @property
     def ratio(self) -> float:
@@ -72,7 +74,9 @@ HEADER = (
 
 def format_row(row: Row, peak: float) -> str:
     share = f"{row.flops / row.ours / peak:.0%}" if row.flops else ""
-    goal = f"{row.goal:g}x" + (" (missed)" if row.ratio < row.goal else "")
+    goal = f"{row.goal:g}x" + (f" or {row.peak_goal:.0%}" if row.peak_goal <= 1 else "")
+    if row.ratio < row.goal and row.flops / row.ours / peak < row.peak_goal:
+        goal += " (missed)"
     ratio = f"{row.ratio:.{0 if row.ratio >= 20 else 1 if row.ratio >= 2 else 2}f}x"
     cells = (row.case, duration(row.ours), row.peer_name, duration(row.peer), ratio, goal, share)
     return f"| {' | '.join(cells)} | {row.note} |"

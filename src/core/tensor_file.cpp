@@ -73,9 +73,9 @@ std::vector<std::byte> TensorFile::to_bytes() const {
   }
   std::string text = header.dump();
   text.append(-text.size() % 8, ' ');
-  std::vector<std::byte> bytes;
-  bytes.reserve(8 + text.size() + data.size());
-  append<std::uint64_t>(bytes, std::array<std::uint64_t, 1>{text.size()});
+  const std::uint64_t length = text.size();
+  std::vector<std::byte> bytes(sizeof length);
+  std::memcpy(bytes.data(), &length, sizeof length);
   append<char>(bytes, text);
   append<std::byte>(bytes, data);
   return bytes;

@@ -11,7 +11,7 @@ from .._unfolded import Unfolded
 from .recovery import nmse_db, standard_problem
 
 LAYERS = 8
-_NETWORKS: Final = (
+_NETWORKS: Final[tuple[tuple[Any, bool], ...]] = (
     ("lista", False),
     ("lamp", False),
     ("tista", False),
