@@ -96,7 +96,9 @@ def inference(native: Native) -> Iterator[Row]:
         calls[1]()
         mine, *theirs = race(functools.partial(ours.predict, y, threads=1), *calls)
         name, best = min(zip(forms, theirs, strict=True), key=lambda pair: pair[1])
-        note = "the share counts dense products, and zeros are skipped" * (kind in ("lista", "lamp"))
+        note = "the share counts dense products, and zeros are skipped" * (
+            kind in ("lista", "lamp")
+        )
         case = f"{kind.upper()} inference, 12 layers"
         yield Row(case, mine / len(y), name, best / 250, 2.5, note, 12 * 4 * M * N, 0.8)
 

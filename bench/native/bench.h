@@ -30,5 +30,6 @@ template <Isa kIsa>
 double saturate_fma_units(IsaTag<kIsa>);
 
 void detection(const Arguments& arguments);
+void separation(const Arguments& arguments);
 
 }  // namespace unmix::bench

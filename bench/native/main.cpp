@@ -15,8 +15,11 @@ int main(int count, char** values) {
     std::cout << operations / seconds << '\n';
   } else if (command == "detect") {
     bench::detection(arguments);
+  } else if (command == "separate") {
+    bench::separation(arguments);
   } else {
-    std::cerr << "usage: unmix_bench peak | detect ANTENNAS STREAMS POINTS ep|zf|ml\n";
+    std::cerr << "usage: unmix_bench peak | detect ANTENNAS STREAMS POINTS ep|zf|ml | separate "
+                 "CHANNELS SAMPLES\n";
     return 2;
   }
 }

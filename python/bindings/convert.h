@@ -131,7 +131,16 @@ inline std::shared_ptr<nb::object> shared(nb::handle object) {
           }};
 }
 
+template <class Work>
+auto without_gil(const Work& work) {
+  const nb::gil_scoped_release released;
+  return work();
+}
+
 void bind_detect(nb::module_& module);
+void bind_separate(nb::module_& module);
+void bind_simulate(nb::module_& module);
+void bind_variational(nb::module_& module);
 void bind_model(nb::module_& module);
 void bind_unfolded(nb::module_& module);
 void bind_recover(nb::module_& module);

@@ -15,4 +15,5 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   unmix::python::bind_model(module);
   unmix::python::bind_recover(module);
   unmix::python::bind_unfolded(module);
+  unmix::python::bind_separate(module);
 }

@@ -1,5 +1,8 @@
 """Recover x from y = Hx + w, with error bars."""
 
+import importlib
+from typing import TYPE_CHECKING, Any
+
 from ._constellation import Constellation, constellation
 from ._core import instruction_set, instruction_sets, set_instruction_set
 from ._detect import Detection, detect
@@ -15,8 +18,23 @@ from ._priors import (
     fit_prior,
 )
 from ._recover import Recovery, recover, state_evolution
+from ._separate import performance_index, signal_to_interference
 from ._status import Status, StatusWarning
 from ._unfolded import Unfolded
+
+if TYPE_CHECKING:
+    from ._fastica import FastICA
+
+# These import scikit-learn, so they wait until they are used.
+_LAZY = {"FastICA": "_fastica"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module 'unmix' has no attribute {name!r}")
+    globals()[name] = getattr(importlib.import_module(f".{_LAZY[name]}", __name__), name)
+    return globals()[name]
+
 
 __all__ = [
     "DCT",
@@ -24,6 +42,7 @@ __all__ = [
     "Constellation",
     "DCTBasis",
     "Detection",
+    "FastICA",
     "Fourier",
     "Gaussian",
     "GaussianMixture",
@@ -43,7 +62,9 @@ __all__ = [
     "fit_prior",
     "instruction_set",
     "instruction_sets",
+    "performance_index",
     "recover",
     "set_instruction_set",
+    "signal_to_interference",
     "state_evolution",
 ]

@@ -208,3 +208,32 @@ class Unfolded:
     @staticmethod
     def load(path: object, /) -> Unfolded: ...
     def history(self) -> NDArray[np.float64]: ...
+
+class IcaAlgorithm(enum.Enum):
+    auto = 0
+
+class Contrast(enum.Enum):
+    logcosh = 0
+
+def separate(
+    data: object,
+    components: int | None,
+    algorithm: IcaAlgorithm,
+    contrast: Contrast,
+    alpha: float,
+    score: object,
+    whiten: bool,
+    adaptive: bool,
+    differences: bool,
+    streams: bool,
+    max_iter: int,
+    tol: float | None,
+    start: object,
+    keeps_order: bool,
+    restarts: int,
+    seed: int,
+    threads: int,
+    progress: object,
+) -> dict[str, Any]: ...
+def performance_index(gains: object, /) -> float: ...
+def signal_to_interference(gains: object, /) -> NDArray[np.float64]: ...

@@ -74,10 +74,10 @@ std::vector<std::byte> TensorFile::to_bytes() const {
   std::string text = header.dump();
   text.append(-text.size() % 8, ' ');
   const std::uint64_t length = text.size();
-  std::vector<std::byte> bytes(sizeof length);
+  std::vector<std::byte> bytes(sizeof length + length + data.size());
   std::memcpy(bytes.data(), &length, sizeof length);
-  append<char>(bytes, text);
-  append<std::byte>(bytes, data);
+  std::ranges::copy(data,
+                    std::ranges::copy(std::as_bytes(std::span(text)), &bytes[sizeof length]).out);
   return bytes;
 }
 

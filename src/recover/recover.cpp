@@ -1,7 +1,7 @@
 // The driver: chooses a solver, deals the signals out to threads, and pools what they learn.
 #include <numeric>
 
-#include "core/large_output.h"
+#include "core/large_memory.h"
 #include "core/read.h"
 #include "recover/job.h"
 #include "recover/validate.h"

@@ -22,7 +22,7 @@ def test_the_python_in_a_page(page, tmp_path, monkeypatch):
     assert "unmix" in names
 
 
-@pytest.mark.parametrize("script", ["two_step_unfolding.py --quick"])
+@pytest.mark.parametrize("script", ["two_step_unfolding.py --quick", "separation.py"])
 def test_a_script_draws_its_figure(script, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "argv", script.split())

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from .._status import StatusWarning
-from . import _demo, _detect, _recover, _train
+from . import _demo, _detect, _recover, _separate, _train
 from ._console import EXIT_BAD_INPUT
 
 app = typer.Typer(
@@ -19,6 +19,7 @@ app = typer.Typer(
 app.command("detect")(_detect.command)
 app.command("recover")(_recover.command)
 app.command("train")(_train.command)
+app.command("separate")(_separate.command)
 app.add_typer(_demo.app, name="demo")
 
 

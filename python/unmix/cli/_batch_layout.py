@@ -20,7 +20,7 @@ BatchOption = Annotated[
     Batch | None,
     typer.Option(
         help="Whether the batch dimensions come first or last. By default first, "
-        "and in a .mat file whichever fits the shapes."
+        "and in a .mat file or a table whichever fits the shapes."
     ),
 ]
 
@@ -67,9 +67,14 @@ def arrange_vectors(
 ) -> tuple[Batch, NDArray[Any]]:
     """The layout of an input that holds vectors of this length, and that input batch first."""
     array = inputs.arrays[role]
-    if array.ndim == 2 and 1 in array.shape and array.size == length and role in inputs.from_matlab:
+    if (
+        array.ndim == 2
+        and 1 in array.shape
+        and array.size == length
+        and role in inputs.only_matrices
+    ):
         return batch or Batch.first, array.ravel()
-    if role in inputs.from_matlab:
+    if role in inputs.only_matrices:
         array = without_matlab_padding(array, 1)
         batch = batch or infer_batch(
             {role: array}, lambda layout: to_batch_first(array, 1, layout).shape[-1] == length

@@ -44,6 +44,10 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
         print(first.ljust(widths[0]), *cells, sep="  ")
 
 
+def warn(message: str) -> None:
+    print(f"unmix: {message}", file=sys.stderr)
+
+
 def finish(
     summary: Mapping[str, Any], status: NDArray[np.uint8] | None, as_json: bool, quiet: bool
 ) -> None:
@@ -56,8 +60,10 @@ def finish(
         for key, value in summary.items():
             if isinstance(value, Mapping):
                 value = ", ".join(f"{name} = {source}" for name, source in value.items())
+            elif isinstance(value, list):
+                value = "; ".join(map(str, value)) or None
             if value is not None:
                 print(f"{key}: {value:.4g}" if isinstance(value, float) else f"{key}: {value}")
     if failures:
-        print(f"unmix: {describe_failures(status)}", file=sys.stderr)
+        warn(describe_failures(status))
         raise typer.Exit(EXIT_SOME_FAILED)

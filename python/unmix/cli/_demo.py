@@ -89,6 +89,20 @@ def unfold(output: Plot = None, force: Force = False, threads: Threads = None) -
     print(f"Saved {path}")
 
 
+@app.command()
+def separate(output: Plot = None, force: Force = False, threads: Threads = None) -> None:
+    """Mix four waveforms, and separate them without knowing the mixing."""
+    from ..demo import separation
+    from ..plot import signals
+
+    path = _plot_path(output, "separate", force)
+    study = separation.run(threads)
+    rows = [(name, f"{sir:.1f}") for name, sir in zip(separation.NAMES, study.sir_db, strict=True)]
+    print_table(("source", "signal to interference (dB)"), rows)
+    signals(path, study.signals)
+    print(f"\n5,000 samples took {study.seconds * 1e3:.1f} ms. Saved {path}")
+
+
 def _plot_path(output: Path | None, job: str, force: bool) -> Path:
     if output is not None:
         check_output(output, (".png", ".pdf", ".svg"), force=force)

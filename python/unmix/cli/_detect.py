@@ -9,7 +9,7 @@ import typer
 
 from .._constellation import Constellation
 from .._detect import Detection, Modulation, detect
-from ..io import ArrayFile, check_output, write_arrays
+from ..io import ARRAY_OUTPUTS, IQ, ArrayFile, check_output, write_arrays
 from ._batch_layout import (
     Batch,
     BatchOption,
@@ -49,7 +49,9 @@ def command(
     batch: BatchOption = None,
     output: Annotated[
         Path | None,
-        typer.Option("--output", "-o", help=".npz or .mat for all results, .npy for the LLRs."),
+        typer.Option(
+            "--output", "-o", help=".npz or .mat for all results, .npy or .csv for the LLRs."
+        ),
     ] = None,
     force: Force = False,
     threads: Threads = None,
@@ -58,7 +60,7 @@ def command(
 ) -> None:
     """Detect MIMO symbols and write their bit LLRs, ln P(1)/P(0).
 
-    Files are .npy, .npz or .mat. An input that you do not give is looked for in the first file,
+    An input that you do not give is looked for in the first file,
     as h, noise (or noise_var), noise_cov, h_error or prior_llr.
 
     \b
@@ -69,9 +71,9 @@ def command(
     inputs = _gather(y, h, noise, noise_cov, h_error, prior_llr)
     points = _read_modulation(modulation, inputs)
     if output is not None:
-        check_output(output, (".npz", ".mat", ".npy"), inputs=inputs.paths, force=force)
+        check_output(output, ARRAY_OUTPUTS, inputs=inputs.paths, force=force)
     layout, arrays = _arrange(inputs, batch)
-    only_llr = output is not None and output.suffix.lower() == ".npy"
+    only_llr = output is not None and output.suffix.lower() not in (".npz", ".mat")
     options: dict[str, Any] = {"noise": None, "method": method, "demap": demap, "variant": variant}
 
     start = time.perf_counter()
@@ -87,6 +89,7 @@ def command(
         )
     summary = {
         "inputs": inputs.sources,
+        "left_out": inputs.left_out,
         "problems": result.status.size,
         "antennas": arrays["h"].shape[-2],
         "streams": arrays["h"].shape[-1],
@@ -135,9 +138,18 @@ def _read_modulation(text: str, inputs: Inputs) -> Modulation:
 
 def _arrange(inputs: Inputs, batch: Batch | None) -> tuple[Batch, dict[str, Any]]:
     arrays = dict(inputs.arrays)
-    for role in inputs.from_matlab:
+    for role in inputs.only_matrices:
         is_scalar = role == "h_error" and arrays[role].size == 1
         arrays[role] = without_matlab_padding(arrays[role], 0 if is_scalar else _OWN_AXES[role])
+
+    y, h = arrays["y"], arrays["h"]
+    if (
+        y.ndim == 1
+        and h.ndim == 2
+        and inputs.paths[0].suffix.lower() in IQ
+        and y.size % len(h) == 0
+    ):
+        arrays["y"] = y.reshape(-1, len(h))  # A raw capture lists the antennas of each instant
 
     def fits(layout: Batch) -> bool:
         y, h = (to_batch_first(arrays[role], _OWN_AXES[role], layout) for role in "yh")
@@ -146,7 +158,7 @@ def _arrange(inputs: Inputs, batch: Batch | None) -> tuple[Batch, dict[str, Any]
         pairs = zip(y.shape[-2::-1], h.shape[-3::-1], strict=False)
         return all(a == b or 1 in (a, b) for a, b in pairs)
 
-    if batch is None and "y" in inputs.from_matlab:
+    if batch is None and "y" in inputs.only_matrices:
         batch = infer_batch({role: arrays[role] for role in "yh"}, fits)
     layout = batch or Batch.first
     return layout, {

@@ -16,8 +16,9 @@ class Inputs:
         self._first = ArrayFile(first)
         self.arrays: dict[str, NDArray[Any]] = {}
         self.sources: dict[str, str] = {}
+        self.left_out: list[str] = []
         self.paths: list[Path] = []
-        self.from_matlab: set[str] = set()
+        self.only_matrices: set[str] = set()
         self._take(usual_names[0], self._first, self._first.pick(*usual_names))
 
     def add(self, source: str | None, *usual_names: str) -> bool:
@@ -39,8 +40,9 @@ class Inputs:
         self.arrays[role] = file.load(name)
         self.sources[role] = f"{file.path}:{name}"
         self.paths.append(file.path)
-        if file.from_matlab:
-            self.from_matlab.add(role)
+        self.left_out += [f"{note} of {file.path}" for note in file.left_out]
+        if file.only_matrices:
+            self.only_matrices.add(role)
 
 
 def _is_number(text: str) -> bool:

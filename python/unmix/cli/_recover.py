@@ -13,7 +13,7 @@ from .._operators import DCT, Fourier, Hadamard, Operator
 from .._priors import BernoulliGaussian, Quantised
 from .._recover import recover
 from .._unfolded import Unfolded
-from ..io import check_output, write_arrays
+from ..io import ARRAY_OUTPUTS, check_output, write_arrays
 from ._batch_layout import BatchOption, arrange_vectors, from_batch_first
 from ._console import Force, Json, Quiet, Threads, finish, progress_bar
 from ._inputs import Inputs
@@ -53,7 +53,9 @@ def command(
     batch: BatchOption = None,
     output: Annotated[
         Path | None,
-        typer.Option("--output", "-o", help=".npz or .mat for all results; .npy or .png for x."),
+        typer.Option(
+            "--output", "-o", help=".npz or .mat for all results; .npy, .csv or .png for x."
+        ),
     ] = None,
     force: Force = False,
     threads: Threads = None,
@@ -94,7 +96,7 @@ def command(
         solver = Unfolded.load(model)
     layout, measured = arrange_vectors(inputs, "y", solver.shape[0], batch)
     if output is not None:
-        check_output(output, (".npz", ".mat", ".npy", ".png"), inputs=inputs.paths, force=force)
+        check_output(output, (*ARRAY_OUTPUTS, ".png"), inputs=inputs.paths, force=force)
         shape = (*measured.shape[:-1], *getattr(solver, "signal_shape", solver.shape[1:]))
         if output.suffix.lower() == ".png" and (len(shape) != 2 or measured.ndim > 1):
             raise ValueError(f"x will have shape {shape}, and a .png file takes one image")
@@ -104,6 +106,7 @@ def command(
         used, results = _solve(solver, measured, threads=threads, progress=progress, **options)
     summary = {
         "inputs": inputs.sources,
+        "left_out": inputs.left_out,
         "signals": results["status"].size,
         "measurements": solver.shape[0],
         "unknowns": solver.shape[1],
@@ -150,7 +153,7 @@ def _operator(inputs: Inputs, source: str | None, sampled: Sampled | None) -> Op
     mask = mask != 0
     if np.squeeze(measured).shape == mask.shape:  # A whole spectrum, with anything in its gaps
         inputs.arrays["y"] = np.squeeze(measured)[mask]
-    elif "y" in inputs.from_matlab and mask.ndim > 1:
+    elif inputs.paths[0].suffix.lower() == ".mat" and mask.ndim > 1:
         raise ValueError(
             f"y has shape {measured.shape}; MATLAB and NumPy list a mask's entries in different "
             f"orders, so save the whole {mask.shape} spectrum"

@@ -83,6 +83,7 @@ def command(
     full_depth = network.history[network.history["layers"] == layers]
     summary = {
         "inputs": inputs.sources,
+        "left_out": inputs.left_out,
         **options,
         "steps": len(network.history),
         "validation_nmse_db": float(np.nanmin(full_depth["validation_db"])),

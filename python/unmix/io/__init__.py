@@ -1,6 +1,33 @@
 """Reading users' files and writing results. Each format's library is imported on first use."""
 
-from ._arrays import ArrayFile, write_arrays
+from ._arrays import ARRAY_OUTPUTS, ArrayFile, write_arrays
 from ._atomic import check_output, replacing
+from ._formats import IQ
+from ._recordings import (
+    RECORDINGS,
+    Recording,
+    check_writable,
+    files_for,
+    read_recording,
+    write_recording,
+)
+from ._tables import TABLES, Table, read_table, write_table
 
-__all__ = ["ArrayFile", "check_output", "replacing", "write_arrays"]
+__all__ = [
+    "ARRAY_OUTPUTS",
+    "IQ",
+    "RECORDINGS",
+    "TABLES",
+    "ArrayFile",
+    "Recording",
+    "Table",
+    "check_output",
+    "check_writable",
+    "files_for",
+    "read_recording",
+    "read_table",
+    "replacing",
+    "write_arrays",
+    "write_recording",
+    "write_table",
+]

@@ -9,7 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._atomic import replacing
-from ._formats import READERS
+from ._formats import READERS, Loaders
+from ._tables import TABLES, Table, read_table, write_table
+
+ARRAY_OUTPUTS = (".npz", ".mat", ".npy", *TABLES)
 
 
 class ArrayFile:
@@ -22,16 +25,50 @@ class ArrayFile:
         self._chosen = name if names_a_variable else None
         if not self.path.is_file():
             raise ValueError(f"there is no file {self.path}")
-        reader = READERS.get(self.path.suffix.lower())
-        if reader is None:
-            raise ValueError(f"{self.path} must end in one of {', '.join(READERS)}")
+        suffix = self.path.suffix.lower()
+        if suffix not in (*READERS, *TABLES):
+            raise ValueError(f"{self.path} must end in one of {', '.join((*READERS, *TABLES))}")
+        self.left_out: list[str] = []
         with self._blaming_the_file():
-            self._loaders = reader(self.path)
+            self._loaders = (
+                self._table_loaders() if suffix in TABLES else READERS[suffix](self.path)
+            )
 
     @property
-    def from_matlab(self) -> bool:
-        """Whether vectors and scalars come as matrices."""
-        return self.path.suffix.lower() == ".mat"
+    def only_matrices(self) -> bool:
+        """Whether vectors and scalars come as matrices, whose batch may lie either way."""
+        return self.path.suffix.lower() in (".mat", *TABLES)
+
+    def table(self, *, complete: bool = False) -> Table:
+        """The file as named columns. With ``complete``, a missing cell is refused."""
+        if self.path.suffix.lower() not in TABLES:
+            values = self.load(self.pick("x", "data"))
+            values = values[:, None] if values.ndim == 1 else values
+            if values.ndim != 2:
+                raise ValueError(
+                    f"{self.path} has shape {values.shape}; it must be [rows, columns]"
+                )
+            return Table(
+                [str(index) for index in range(values.shape[1])],
+                values,
+                list(range(1, len(values) + 1)),
+            )
+        with self._blaming_the_file():
+            table = read_table(self.path)
+            if self._chosen is not None:
+                column = [table.index_of(self._chosen)]
+                table = Table([self._chosen], table.values[:, column], table.lines)
+            if complete:
+                table.require_complete()
+        return table
+
+    def _table_loaders(self) -> Loaders:
+        def load() -> NDArray[Any]:
+            table = self.table(complete=True)
+            self.left_out = table.left_out
+            return table.values
+
+        return {self._chosen or self.path.stem: load}
 
     def find(self, *names: str) -> str | None:
         """The variable with one of these names, in any letter case."""
@@ -55,11 +92,11 @@ class ArrayFile:
             f"{', '.join(self._loaders) or 'nothing'}. Name one as {self.path}:NAME"
         )
 
-    def load(self, name: str) -> NDArray[Any]:
+    def load(self, name: str, *, numbers: bool = True) -> NDArray[Any]:
         """The numbers of one variable."""
         with self._blaming_the_file():
             array = self._loaders[name]()
-        if array.dtype.kind not in "biufc":
+        if numbers and array.dtype.kind not in "biufc":
             raise ValueError(f"{self.path}:{name} is not an array of numbers")
         return array
 
@@ -70,12 +107,18 @@ class ArrayFile:
         except MemoryError:
             raise
         except Exception as error:  # Each library has its own errors for a damaged file.
+            if str(error).startswith("cannot read"):
+                raise
             raise ValueError(f"cannot read {self.path}: {error}") from error
 
 
 def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
-    """Write .npz or .mat atomically; a .npy or .png file takes the first array alone."""
+    """Write .npz or .mat atomically; a .npy, .png or table takes the first array alone."""
     suffix = path.suffix.lower()
+    if suffix in TABLES:
+        first = np.atleast_1d(next(iter(arrays.values())))
+        write_table(path, None, first.reshape(len(first), -1))
+        return
     with replacing(path) as draft, draft.open("wb") as stream:
         if suffix == ".npy":
             np.save(stream, next(iter(arrays.values())))

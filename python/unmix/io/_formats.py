@@ -9,17 +9,9 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from ._limits import require_within_limit
+
 Loaders: TypeAlias = dict[str, Callable[[], NDArray[Any]]]
-
-MAX_ARRAY_BYTES = 16 * 2**30
-
-
-def require_within_limit(size: int) -> None:
-    if size > MAX_ARRAY_BYTES:
-        raise ValueError(
-            f"an array takes {size / 2**30:.0f} GiB and the limit is {MAX_ARRAY_BYTES >> 30} GiB; "
-            "split it, or save it as .npy, which is read in place"
-        )
 
 
 def read_npy(path: Path) -> Loaders:
@@ -65,11 +57,7 @@ def _read_mat_73(path: Path) -> Loaders:
                 raise ValueError(f"{name} is not a dense array of numbers")
             if stored.attrs.get("MATLAB_empty"):
                 return np.empty(0)
-            require_within_limit(stored.nbytes)
-            array: NDArray[Any] = stored[...]
-        if array.dtype.names == ("real", "imag"):
-            array = array["real"] + 1j * array["imag"]
-        return array.T  # HDF5 lists MATLAB's dimensions in reverse
+            return _dataset(stored).T  # HDF5 lists MATLAB's dimensions in reverse
 
     with h5py.File(path, "r") as file:
         return {name: functools.partial(load, name) for name in file if not name.startswith("#")}
@@ -88,10 +76,90 @@ def read_image(path: Path) -> Loaders:
     return {path.stem: load}
 
 
+def read_hdf5(path: Path) -> Loaders:
+    import h5py
+
+    def load(name: str) -> NDArray[Any]:
+        with h5py.File(path, "r") as file:
+            return _dataset(file[name])
+
+    names: list[str] = []
+    with h5py.File(path, "r") as file:
+        file.visititems(
+            lambda name, item: names.append(name) if isinstance(item, h5py.Dataset) else None
+        )
+    return {name: functools.partial(load, name) for name in names}
+
+
+def _dataset(stored: Any) -> NDArray[Any]:
+    if stored.external or stored.is_virtual:
+        raise ValueError(f"{stored.name} is kept in other files")
+    require_within_limit(stored.nbytes)
+    array: NDArray[Any] = stored[...]
+    return array["real"] + 1j * array["imag"] if array.dtype.names == ("real", "imag") else array
+
+
+def read_iq(path: Path) -> Loaders:
+    """Interleaved little-endian I and Q, of the type that the suffix names."""
+
+    def load() -> NDArray[Any]:
+        kind, size = np.dtype(_IQ_TYPES[path.suffix.lower()]), path.stat().st_size
+        if size % (2 * kind.itemsize):
+            raise ValueError(f"its {size} bytes are not a whole number of {kind} pairs")
+        require_within_limit(size if kind.kind == "f" else size * 4 // kind.itemsize)
+        parts = np.fromfile(path, kind).astype(np.result_type(kind, np.float32), copy=False)
+        return (parts - 127.5 if kind.kind == "u" else parts).view(
+            np.result_type(parts, np.complex64)
+        )
+
+    return {path.stem: load}
+
+
+def read_audio(path: Path) -> Loaders:
+    import soundfile
+
+    def load() -> NDArray[Any]:
+        with soundfile.SoundFile(path) as file:
+            require_within_limit(4 * file.frames * file.channels)
+            return np.asarray(file.read(dtype="float32"))
+
+    return {path.stem: load}
+
+
+def read_edf(path: Path) -> Loaders:
+    """The signals that have the highest rate, as columns."""
+    import edfio
+
+    def load() -> NDArray[Any]:
+        require_within_limit(4 * path.stat().st_size)
+        signals = edfio.read_edf(path).signals
+        rate = max(signal.sampling_frequency for signal in signals)
+        return np.stack([signal.data for signal in signals if signal.sampling_frequency == rate]).T
+
+    return {path.stem: load}
+
+
+_IQ_TYPES = {
+    ".cf32": "<f4",
+    ".fc32": "<f4",
+    ".cfile": "<f4",
+    ".cf64": "<f8",
+    ".cs16": "<i2",
+    ".sc16": "<i2",
+    ".cs8": "i1",
+    ".cu8": "u1",
+}
+IQ = tuple(_IQ_TYPES)
+AUDIO = (".wav", ".flac", ".ogg")
 IMAGES = (".png", ".tif", ".tiff", ".jpg", ".jpeg", ".bmp")
 READERS: dict[str, Callable[[Path], Loaders]] = {
     ".npy": read_npy,
     ".npz": read_npz,
     ".mat": read_mat,
+    ".h5": read_hdf5,
+    ".hdf5": read_hdf5,
+    ".edf": read_edf,
+    **dict.fromkeys(IQ, read_iq),
+    **dict.fromkeys(AUDIO, read_audio),
     **dict.fromkeys(IMAGES, read_image),
 }

@@ -50,6 +50,38 @@ def curves(path: Path, series: Mapping[str, NDArray[Any]], x_label: str, y_label
     _save(figure, path)
 
 
+def signals(
+    path: Path,
+    panels: Mapping[str, NDArray[Any]],
+    image_shape: tuple[int, ...] | None = None,
+    rate: float | None = None,
+) -> None:
+    """The start of each column of each ``[samples, columns]``, or each column as an image."""
+    count = min(max(values.shape[1] for values in panels.values()), 64)
+    figure = Figure(
+        figsize=(4 + 4 * len(panels), 4 if image_shape else 2 + 0.25 * count), layout="constrained"
+    )
+    for axes, (title, values) in zip(
+        figure.subplots(1, len(panels), squeeze=False)[0], panels.items(), strict=True
+    ):
+        shown = values[: None if image_shape else 5000, :count]
+        scaled = (shown - shown.min(axis=0)) / np.maximum(np.ptp(shown, axis=0), 1e-30)
+        if image_shape:
+            axes.imshow(np.hstack([each.reshape(image_shape) for each in scaled.T]), cmap="gray")
+            axes.set(title=title, xticks=[], yticks=[])
+        else:
+            axes.plot(
+                np.arange(len(shown)) / (rate or 1), np.arange(count) + 0.45 - 0.9 * scaled, lw=0.5
+            )
+            axes.set(
+                title=title,
+                xlabel="Seconds" if rate else "Sample",
+                yticks=range(count),
+                ylim=(count - 0.4, -0.6),
+            )
+    _save(figure, path)
+
+
 def _save(figure: Figure, path: Path) -> None:
     with replacing(path) as draft:
         figure.savefig(draft, dpi=150)

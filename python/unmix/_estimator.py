@@ -1,0 +1,63 @@
+"""What the scikit-learn-style estimators share."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import validate_data
+
+from ._arguments import as_array
+
+_FLOATS = frozenset(map(np.dtype, "fd"))
+
+
+class Estimator(BaseEstimator):  # type: ignore[misc]
+    """Adds a quick path for plain arrays, and complex input, to scikit-learn's checks."""
+
+    _takes_complex = True
+
+    def _table(self, X: ArrayLike, *, fitting: bool = False) -> NDArray[Any]:
+        """``X`` as ``[samples, features]``. When fitting, it is the core that looks for NaNs."""
+        if np.ma.is_masked(X):
+            raise ValueError("X has masked entries; fill them or leave those rows out")
+        if (
+            fitting
+            and type(X) is np.ndarray
+            and X.ndim == 2
+            and X.dtype in _FLOATS
+            and X.size
+            and X.flags.aligned
+        ):
+            self.n_features_in_ = X.shape[1]
+            self.__dict__.pop("feature_names_in_", None)
+            return X
+        if self._takes_complex and not hasattr(X, "tocsr") and np.asarray(X).dtype.kind == "c":
+            table = as_array("X", X)
+            if table.ndim != 2 or not np.isfinite(table).all():
+                raise ValueError(
+                    f"X has shape {table.shape}; it must be two-dimensional, without NaN or "
+                    "infinity"
+                )
+            validate_data(self, X, reset=fitting, skip_check_array=True)
+            return table
+        return as_array(
+            "X",
+            validate_data(
+                self,
+                X,
+                reset=fitting,
+                dtype=[np.float64, np.float32],
+                ensure_all_finite=not fitting,
+            ),
+        )
+
+    def _warn_unless(self, converged: bool, iterations: int) -> None:
+        if not converged:
+            message = (
+                f"{type(self).__name__} did not converge in {iterations} iterations; raise "
+                "max_iter or tol"
+            )
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)

@@ -1,0 +1,100 @@
+"""Blind source separation without scikit-learn, which is slow to import, and measures of it."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from . import _core
+from ._arguments import (
+    Progress,
+    as_array,
+    as_choice,
+    as_count,
+    as_number,
+    as_real_array,
+    as_seed,
+    thread_limit,
+)
+
+
+def separate(
+    table: NDArray[Any],
+    *,
+    n_components: int | None = None,
+    algorithm: str = "auto",
+    whiten: bool = True,
+    fun: str | Callable[..., Any] = "logcosh",
+    fun_args: Mapping[str, Any] | None = None,
+    max_iter: int = 2000,
+    tol: float | None = None,
+    start: ArrayLike | None = None,
+    keeps_order: bool = False,
+    random_state: object = None,
+    adaptive: bool | None = None,
+    differences: bool = False,
+    streams: bool = False,
+    restarts: int = 0,
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> dict[str, Any]:
+    """The fields of the core's result, with matrices in the type of ``table``."""
+    keywords = dict(fun_args or {})
+
+    def own_score(u: NDArray[Any], mean_slope: NDArray[Any]) -> None:
+        u[:], slope = fun(u.copy(), **keywords)  # type: ignore[operator]
+        mean_slope[:] = np.reshape(slope, (len(u), -1)).mean(axis=1)
+
+    found = _core.separate(
+        table,
+        None if n_components is None else as_count("n_components", n_components),
+        as_choice("algorithm", algorithm, _core.IcaAlgorithm),
+        as_choice("fun", "logcosh" if callable(fun) else fun, _core.Contrast),
+        1 if callable(fun) else as_number("alpha", keywords.get("alpha", 1)),
+        own_score if callable(fun) else None,
+        whiten,
+        bool(
+            differences and table.dtype.kind != "c" and not callable(fun)
+            if adaptive is None
+            else adaptive
+        ),
+        bool(differences),
+        streams,
+        as_count("max_iter", max_iter),
+        None if tol is None else as_number("tol", tol),
+        None if start is None else np.ascontiguousarray(as_real_array("w_init", start), float),
+        keeps_order,
+        as_count("restarts", restarts) if restarts else 0,
+        as_seed(random_state),
+        thread_limit(threads, progress),
+        progress,
+    )
+    channels = table.shape[1]
+    shapes = {
+        "mean": (-1,),
+        "unmixing": (-1, channels),
+        "whitening": (-1, channels),
+        "mixing": (channels, -1),
+    }
+    for name, shape in shapes.items():
+        values = found[name] if table.dtype.kind == "c" else found[name].real
+        found[name] = values.astype(table.dtype).reshape(shape)
+    found["identifiable"] = found["identifiable"].view(bool)
+    return found
+
+
+def performance_index(unmixing: ArrayLike, mixing: ArrayLike) -> float:
+    """How far ``unmixing @ mixing`` is from a scaled permutation: 0 is perfect, 1 the worst.
+
+    ``mixing`` is the true matrix, for sources of unit variance.
+    """
+    return _core.performance_index(as_array("unmixing", unmixing) @ as_array("mixing", mixing))
+
+
+def signal_to_interference(unmixing: ArrayLike, mixing: ArrayLike) -> NDArray[np.float64]:
+    """For each true source, its power over that of the others, in dB, in its best estimate.
+
+    ``mixing`` is the true matrix, for sources of unit variance.
+    """
+    return _core.signal_to_interference(as_array("unmixing", unmixing) @ as_array("mixing", mixing))

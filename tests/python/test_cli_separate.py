@@ -1,0 +1,80 @@
+import json
+from pathlib import Path
+
+import edfio
+import numpy as np
+import PIL.Image
+import pytest
+import soundfile
+
+from mixtures import draw_sources, mix
+
+SOURCES = draw_sources(4000, 3)
+X = mix(SOURCES)[0]
+
+
+def assert_separated(found):
+    assert abs(np.corrcoef(found.T, SOURCES.T)[:3, 3:]).max(axis=0).min() > 0.99
+
+
+@pytest.mark.parametrize("suffix", ["wav", "flac"])
+def test_mono_files_of_unequal_length(cli, suffix):
+    for index in range(3):
+        soundfile.write(f"{index}.{suffix}", np.pad(X[:, index], (0, index)) / 40, 8000)
+    assert "the last 2 samples" in cli(f"separate 0.{suffix} 1.{suffix} 2.{suffix}")
+    found, rate = soundfile.read(f"0-sources.{suffix}")
+    assert rate == 8000
+    assert 0.8 < abs(found).max() < 1
+    assert_separated(found)
+    assert Path("0-sources-mixing.csv").exists()
+    assert Path("0-sources-plot.png").exists()
+
+
+def test_images(cli):
+    for index, channel in enumerate(X.T):
+        PIL.Image.fromarray(channel.reshape(50, 80).astype(np.float32)).save(f"{index}.tif")
+    cli("separate 0.tif 1.tif 2.tif -o found.png --no-plot")
+    found = np.stack([np.ravel(PIL.Image.open(f"found-{index}.png")) for index in range(3)], axis=1)
+    assert (found.min(), found.max()) == (0, 255)
+    assert_separated(found)
+
+
+def test_a_table_keeps_its_clock_and_its_names_stay_text(cli):
+    np.savetxt(
+        "table.csv",
+        np.column_stack([np.arange(4000) / 250, X]),
+        delimiter=",",
+        header="t,=a,b,c",
+        comments="",
+    )
+    assert json.loads(cli("separate table.csv --json --no-plot"))["channels"] == 3
+    assert_separated(np.loadtxt("table-sources.csv", delimiter=",", skiprows=1)[:, 1:])
+    assert Path("table-sources-mixing.csv").read_text().splitlines()[1].startswith("'=a,")
+
+
+def test_the_eeg_routine(cli):
+    drift = np.linspace(0, 50, 4000)
+    channels = {"Fz": X[:, 0] + drift, "Cz": X[:, 1], "Pz": X[:, 2], "Trigger": drift}
+    signals = [edfio.EdfSignal(values, 100, label=name) for name, values in channels.items()]
+    edfio.Edf(signals, annotations=[edfio.EdfAnnotation(1, None, "go")]).write("eeg.edf")
+    cli("separate eeg.edf --channels fz,1-2 --highpass 1 --save-model ica.npz --no-plot")
+    assert edfio.read_edf("eeg-sources.edf").labels == ("IC0", "IC1", "IC2")
+    cli("separate eeg.edf --model ica.npz --drop 0,2 -o clean.edf --no-plot")
+    clean = edfio.read_edf("clean.edf")
+    assert clean.annotations[0].text == "go"
+    np.testing.assert_array_equal(
+        clean.get_signal("Trigger").data, edfio.read_edf("eeg.edf").get_signal("Trigger").data
+    )
+    strengths = np.linalg.svd(np.diff([each.data for each in clean.signals[:3]]), compute_uv=False)
+    assert strengths[1] < 0.01 * strengths[0]
+    assert "from 0 to 2" in cli("separate eeg.edf --model ica.npz --drop 3", code=2)
+
+
+def test_a_model_of_format_1_still_opens(cli):
+    np.save("x.npy", X)
+    cli(f"separate x.npy --model {Path(__file__).parents[1] / 'data/models/v1_ica.npz'} --no-plot")
+    assert_separated(np.load("x-sources.npy"))
+
+
+def test_the_demo(cli):
+    assert "sawtooth" in cli("demo separate")
