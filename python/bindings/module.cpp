@@ -16,4 +16,5 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   unmix::python::bind_recover(module);
   unmix::python::bind_unfolded(module);
   unmix::python::bind_separate(module);
+  unmix::python::bind_variational(module);
 }

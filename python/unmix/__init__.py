@@ -24,9 +24,16 @@ from ._unfolded import Unfolded
 
 if TYPE_CHECKING:
     from ._fastica import FastICA
+    from ._mixture import BayesianGaussianMixture
+    from ._regression import ARDRegression, BayesianRidge
 
 # These import scikit-learn, so they wait until they are used.
-_LAZY = {"FastICA": "_fastica"}
+_LAZY = {
+    "FastICA": "_fastica",
+    "BayesianGaussianMixture": "_mixture",
+    "ARDRegression": "_regression",
+    "BayesianRidge": "_regression",
+}
 
 
 def __getattr__(name: str) -> Any:
@@ -38,6 +45,9 @@ def __getattr__(name: str) -> Any:
 
 __all__ = [
     "DCT",
+    "ARDRegression",
+    "BayesianGaussianMixture",
+    "BayesianRidge",
     "BernoulliGaussian",
     "Constellation",
     "DCTBasis",

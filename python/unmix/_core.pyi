@@ -237,3 +237,46 @@ def separate(
 ) -> dict[str, Any]: ...
 def performance_index(gains: object, /) -> float: ...
 def signal_to_interference(gains: object, /) -> NDArray[np.float64]: ...
+
+class CovarianceType(enum.Enum):
+    full = 0
+
+class WeightPrior(enum.Enum):
+    dirichlet_process = 0
+
+class AscentOptions:
+    def __init__(self, max_iter: int, tol: float, starts: int, /) -> None: ...
+
+def cluster(
+    data: object,
+    weights: object,
+    components: int | None,
+    type: CovarianceType,
+    weight_prior: WeightPrior,
+    scalars: tuple[float | None, ...],
+    mean: object,
+    covariance: object,
+    regularisation: float,
+    moves: bool,
+    ascent: AscentOptions,
+    start: object,
+    seed: int,
+    threads: int,
+    progress: object,
+) -> dict[str, Any]: ...
+def apply_clusters(
+    type: CovarianceType, fields: dict[str, Any], data: object, density: bool, threads: int, /
+) -> NDArray[np.float64]: ...
+def regress(
+    x: object,
+    y: object,
+    weights: object,
+    sparse: bool,
+    intercept: bool,
+    noise_prior: tuple[float, float],
+    coefficient_prior: tuple[float, float],
+    start: tuple[float | None, float | None],
+    ascent: AscentOptions,
+    threads: int,
+    progress: object,
+) -> dict[str, Any]: ...

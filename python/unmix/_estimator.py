@@ -54,6 +54,9 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             ),
         )
 
+    def _parameters_except(self, *names: str) -> dict[str, Any]:
+        return {name: value for name, value in self.get_params().items() if name not in names}
+
     def _warn_unless(self, converged: bool, iterations: int) -> None:
         if not converged:
             message = (

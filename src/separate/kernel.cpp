@@ -67,7 +67,7 @@ SampleMoments moments_of(const Table& table) {
                                         load_centred(table, block, centre, loaded);
                                         convert<S, double>(loaded.rows, count, wide.rows);
                                         std::fill_n(wide[rows], kBlock, 1);
-                                        correlate(wide.rows, wide.rows, count, sum, true);
+                                        correlate(wide.rows, wide.rows, count, sum.data(), true);
                                       }) /
                       static_cast<double>(table.samples());
   const Vector offset = sums.row(size).head(size);
@@ -157,7 +157,7 @@ class WhitenedRecording final : public Recording {
                     sum.slope.data() + i, sum.energy.data() + i);
       }
     }
-    correlate(g.rows, curvature ? u.rows : z.rows, count, sum.product);
+    correlate(g.rows, curvature ? u.rows : z.rows, count, sum.product.data());
     sum.samples += static_cast<double>(count);
   }
 

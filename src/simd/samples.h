@@ -42,12 +42,13 @@ void load_samples(const ArrayView& table, std::size_t first, std::size_t count, 
   dispatch(active_isa(), [&](auto tag) { SampleKernels<T, tag>::load(table, first, count, out); });
 }
 
-/// sums += left right', over `count` samples. The rest of their last panel must give products of 0.
+/// Adds left right' over `count` samples to column-major `sums`. The rest of their last panel must
+/// give products of 0.
 template <class T>
-void correlate(RowList<T> left, RowList<T> right, std::size_t count, Matrix& sums,
+void correlate(RowList<T> left, RowList<T> right, std::size_t count, double* sums,
                bool lower_only = false) {
   dispatch(active_isa(), [&](auto tag) {
-    SampleKernels<T, tag>::correlate(left, right, count, lower_only, sums.data());
+    SampleKernels<T, tag>::correlate(left, right, count, lower_only, sums);
   });
 }
 

@@ -48,6 +48,12 @@ def warn(message: str) -> None:
     print(f"unmix: {message}", file=sys.stderr)
 
 
+def require_convergence(converged: bool) -> None:
+    if not converged:
+        warn("the iteration did not converge")
+        raise typer.Exit(EXIT_SOME_FAILED)
+
+
 def finish(
     summary: Mapping[str, Any], status: NDArray[np.uint8] | None, as_json: bool, quiet: bool
 ) -> None:

@@ -103,6 +103,34 @@ def separate(output: Plot = None, force: Force = False, threads: Threads = None)
     print(f"\n5,000 samples took {study.seconds * 1e3:.1f} ms. Saved {path}")
 
 
+@app.command()
+def cluster(output: Plot = None, force: Force = False, threads: Threads = None) -> None:
+    """Find clusters without being told how many there are."""
+    from .. import _variational
+    from ..demo import clustering
+    from ..plot import clusters
+
+    path = _plot_path(output, "cluster", force)
+    points = clustering.draw_points()
+    limits = {"3": 3, "5": 5, "none": None}
+    fits = {
+        name: _variational.cluster(points, n_components=limit, threads=threads)
+        for name, limit in limits.items()
+    }
+    print(f"{len(points):,} points from {clustering.CLUSTERS} Gaussians\n")
+    print_table(
+        ("limit", "clusters found", "ELBO"),
+        [
+            (name, str(sum(fit["counts"] > 0.5)), f"{fit['elbo'][-1]:.1f}")
+            for name, fit in fits.items()
+        ],
+    )
+    clusters(
+        path, points, _variational.responsibilities(fits["none"], points).argmax(axis=1), ["x", "y"]
+    )
+    print(f"Saved {path}")
+
+
 def _plot_path(output: Path | None, job: str, force: bool) -> Path:
     if output is not None:
         check_output(output, (".png", ".pdf", ".svg"), force=force)

@@ -21,7 +21,7 @@ from ..io import (
     write_recording,
     write_table,
 )
-from ._console import EXIT_SOME_FAILED, Force, Json, Quiet, Threads, finish, warn
+from ._console import Force, Json, Quiet, Threads, finish, require_convergence
 from ._ica_model import IcaModel
 
 
@@ -149,9 +149,7 @@ def command(
 
         signals(beside[1], {"Sources": sources.real}, recording.image_shape, recording.rate)
     finish(summary, None, as_json, quiet)
-    if not summary.get("converged", True):
-        warn("the iteration did not converge")
-        raise typer.Exit(EXIT_SOME_FAILED)
+    require_convergence(summary.get("converged", True))
 
 
 def _default_output(first: Path, what: str) -> Path:

@@ -82,6 +82,32 @@ def signals(
     _save(figure, path)
 
 
+def clusters(path: Path, values: NDArray[Any], labels: NDArray[Any], names: Sequence[str]) -> None:
+    """The first two columns, coloured by label; a lone column is drawn against the row."""
+    figure = Figure(figsize=(6, 5), layout="constrained")
+    axes = figure.subplots()
+    shown = slice(None, None, 1 + len(values) // 20_000)
+    second = values[:, 1] if len(names) > 1 else np.arange(len(values))
+    axes.scatter(
+        values[shown, 0], second[shown], s=6, c=labels[shown] % 10, cmap="tab10", vmin=0, vmax=9
+    )
+    axes.set_xlabel(names[0], parse_math=False)
+    axes.set_ylabel(names[1] if len(names) > 1 else "Row", parse_math=False)
+    _save(figure, path)
+
+
+def fitted_values(path: Path, observed: NDArray[Any], fitted: NDArray[Any], name: str) -> None:
+    """What was observed against what a regression makes of it."""
+    figure = Figure(figsize=(5, 5), layout="constrained")
+    axes = figure.subplots()
+    shown = slice(None, None, 1 + len(observed) // 20_000)
+    axes.scatter(fitted[shown], observed[shown], s=6)
+    axes.axline((fitted[0], fitted[0]), slope=1, color="grey")
+    axes.set_xlabel(f"Fitted {name}", parse_math=False)
+    axes.set_ylabel(name, parse_math=False)
+    _save(figure, path)
+
+
 def _save(figure: Figure, path: Path) -> None:
     with replacing(path) as draft:
         figure.savefig(draft, dpi=150)

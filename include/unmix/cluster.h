@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "unmix/array.h"
+#include "unmix/ascent.h"
+
+namespace unmix {
+
+enum class CovarianceType : std::uint8_t { kFull, kTied, kDiagonal, kSpherical };
+enum class WeightPrior : std::uint8_t { kDirichletProcess, kDirichlet };
+
+/// Unset or empty values come from the data, column by column.
+struct ClusterPrior {
+  std::optional<double> concentration = std::nullopt;       ///< 1 / components, or 0.1
+  std::optional<double> mean_precision = std::nullopt;      ///< 1
+  std::optional<double> degrees_of_freedom = std::nullopt;  ///< D
+  std::vector<double> mean = {};                            ///< [D]
+  std::vector<double> covariance = {};  ///< The inverse Wishart scale: [D, D], [D] or [1]
+};
+
+/// The posterior of K Gaussians in D dimensions. Arrays are row-major.
+struct Clusters {
+  /// q(component | x), [samples, K].
+  std::vector<double> responsibilities(const ArrayView& data,
+                                       const Execution& execution = {}) const;
+  /// ln of the posterior predictive density, a mixture of Student's t.
+  std::vector<double> log_density(const ArrayView& data, const Execution& execution = {}) const;
+
+  CovarianceType type = CovarianceType::kFull;
+  std::vector<double> weights = {};             ///< [K] posterior means
+  std::vector<double> log_weights = {};         ///< [K] E ln weight
+  std::vector<double> means = {};               ///< [K, D]
+  std::vector<double> mean_precision = {};      ///< [K]
+  std::vector<double> degrees_of_freedom = {};  ///< [K]
+  std::vector<double> covariances =
+      {};  ///< The inverse of the mean precision: [K, D, D], [D, D], [K, D] or [K]
+};
+
+struct ClusterOptions {
+  /// The truncation; components that are not needed keep their prior. Unset, only those that are
+  /// needed are returned, up to 256.
+  std::optional<int> components = std::nullopt;
+  CovarianceType covariance = CovarianceType::kFull;
+  WeightPrior weight_prior = WeightPrior::kDirichletProcess;
+  ClusterPrior prior = {};
+  /// Each value is taken to have noise of this share of its column's variance, which keeps
+  /// constant and duplicated columns from deciding the result.
+  double regularisation = 1e-6;
+  /// Merge, delete and split components where that raises the ELBO.
+  bool moves = true;
+  AscentOptions ascent = {};
+  std::optional<Clusters> start = std::nullopt;
+  std::uint64_t seed = 0;
+};
+
+/// The ELBO has every constant, so it compares models and, with one component, is the log evidence.
+struct Clustering : Clusters, AscentSummary {
+  std::vector<double> counts;  ///< [K] the weight of the samples in each
+  ClusterPrior prior;          ///< As used
+};
+
+/// Fits a Bayesian mixture of Gaussians to real data [samples, D]; `weights` is optional.
+/// A wrong call, or data that are not finite, throw `std::invalid_argument`.
+Clustering cluster(const ArrayView& data, const ClusterOptions& options = {},
+                   const ArrayView& weights = {}, const Execution& execution = {});
+
+}  // namespace unmix

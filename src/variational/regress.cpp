@@ -1,0 +1,139 @@
+// Takes a regression between the caller's units and standardised ones, and fits it.
+#include "variational/relevance.h"
+#include "variational/ridge.h"
+#include "variational/sample_weights.h"
+
+namespace unmix {
+namespace {
+
+using namespace variational;
+
+void check(const ArrayView& x, const ArrayView& y, const RegressOptions& options) {
+  constexpr Index kMostRidgeColumns = 16384;
+  if (x.rank() != 2 || x.shape().elements() == 0 || y.shape() != Shape(x.shape()[0]))
+    refuse("X has shape ", x.shape(), " and y has shape ", y.shape(),
+           "; they must be [samples, N] and [samples]");
+  if (!options.sparse && x.shape()[1] > kMostRidgeColumns)
+    refuse("X has ", x.shape()[1], " columns; ridge regression takes up to ", kMostRidgeColumns);
+  for (const GammaPrior& prior : {options.noise_prior, options.coefficient_prior}) {
+    if (!(prior.shape >= 0 && prior.rate >= 0))
+      refuse("alpha_1, alpha_2, lambda_1 and lambda_2 must be 0 or more");
+  }
+  if (!(options.noise_precision.value_or(1) > 0 && options.coefficient_precision.value_or(1) > 0))
+    refuse("alpha_init and lambda_init must be positive");
+}
+
+template <class E>
+class Standardised {
+ public:
+  Standardised(const ArrayView& x, const ArrayView& y, const ArrayView& weights,
+               const RegressOptions& options)
+      : weights_(sample_weights(weights, x.shape()[0])),
+        roots_(weights_.cwiseSqrt()),
+        centres_(options.intercept),
+        means_(x.shape()[1]),
+        scales_(x.shape()[1]) {
+    constexpr std::size_t kParts = sizeof(E) / sizeof(double);
+    const Index samples = x.shape()[0];
+    design = {MatrixOf<E>(samples, means_.size()), VectorOf<E>(samples),
+              std::max(weights_.sum() - (centres_ ? 1 : 0), 1e-9), options.noise_prior};
+    MatrixOf<E> rows(means_.size(), 64);
+    for (Index first = 0; first < samples; first += rows.cols()) {
+      const Index count = std::min(rows.cols(), samples - first);
+      for (Index i = 0; i < count; ++i)
+        read_row(x, first + i, kParts, 1, reinterpret_cast<double*>(&rows(0, i)));
+      design.x.middleRows(first, count) = rows.leftCols(count).transpose();
+    }
+    read_row(y, 0, kParts, 1, reinterpret_cast<double*>(design.y.data()));
+    for (Index j = 0; j < means_.size(); ++j)
+      std::tie(means_[j], scales_[j]) = standardise(design.x.col(j), "X");
+    std::tie(y_mean_, y_scale_) = standardise(design.y, "y");
+  }
+
+  double noise_from(double precision) const { return 1 / (precision * y_scale_ * y_scale_); }
+  double precision_from(double precision) const {
+    return precision * y_scale_ * y_scale_ / scales_.cwiseAbs2().mean();
+  }
+
+  Regression restore(const Coefficients<E>& found, const AscentSummary& summary) const {
+    Regression out;
+    static_cast<AscentSummary&>(out) = summary;
+    for (double& elbo : out.elbo)
+      elbo -= 2 * Design<E>::kHalf * design.samples * std::log(y_scale_);
+    std::vector<Index> order(found.kept.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::sort(order, {}, [&](Index i) { return found.kept[i]; });
+    const Vector units = y_scale_ * scales_(found.kept).cwiseInverse();
+    out.coefficients.resize(means_.size());
+    out.precisions.assign(means_.size(), HUGE_VAL);
+    out.intercept = y_mean_;
+    for (const Index i : order) {
+      const Index column = found.kept[i];
+      out.kept.push_back(column);
+      out.coefficients[column] = found.mean[i] * units[i];
+      out.precisions[column] = found.precisions[i] / (units[i] * units[i]);
+      out.intercept -= out.coefficients[column] * means_[column];
+      for (const Index j : order)
+        out.covariance.emplace_back(Eigen::numext::conj(found.covariance(j, i)) *
+                                    (units[i] * units[j]));
+    }
+    out.noise_precision = 1 / (found.noise * y_scale_ * y_scale_);
+    out.column_means.assign(means_.begin(), means_.end());
+    return out;
+  }
+
+  Design<E> design;
+
+ private:
+  /// Returns the mean and the scale. A constant column becomes zeros.
+  std::pair<E, double> standardise(Eigen::Ref<VectorOf<E>> column, const char* name) const {
+    const E sum = weights_.dot(column);
+    if (!std::isfinite(std::abs(sum))) refuse(name, " contains NaN or infinity");
+    const E mean = centres_ ? sum / weights_.sum() : E(0);
+    column = (column.array() - mean) * roots_.array();
+    const double scale = column.stableNorm() / std::sqrt(weights_.sum());
+    const bool varies = scale > 1e-14 * std::abs(mean);
+    column *= varies ? 1 / scale : 0;
+    return {mean, varies ? scale : std::max(std::abs(mean), 1.0)};
+  }
+
+  Vector weights_;
+  Vector roots_;
+  bool centres_;
+  VectorOf<E> means_;
+  Vector scales_;
+  E y_mean_;
+  double y_scale_;
+};
+
+template <class E>
+Regression fit(const ArrayView& x, const ArrayView& y, const RegressOptions& options,
+               const ArrayView& weights) {
+  const Standardised<E> problem(x, y, weights, options);
+  if (options.sparse) {
+    const auto ascent = coordinate_ascent(RelevanceModel<E>(problem.design), options.ascent);
+    return problem.restore(ascent.model.posterior, ascent);
+  }
+  const RidgeBasis<E> basis(problem.design);
+  const RidgeModel<E> start(
+      problem.design, basis, options.coefficient_prior,
+      options.noise_precision ? problem.noise_from(*options.noise_precision) : 1,
+      options.coefficient_precision ? problem.precision_from(*options.coefficient_precision) : 1);
+  const auto ascent = coordinate_ascent(start, options.ascent);
+  return problem.restore(ascent.model.posterior(), ascent);
+}
+
+}  // namespace
+
+Regression regress(const ArrayView& x, const ArrayView& y, const RegressOptions& options,
+                   const ArrayView& weights, const Execution& execution) {
+  check(x, y, options);
+  Regression result;
+  run_tasks(1, 1, execution, [&](std::size_t) {
+    result = (is_complex(x.type()) || is_complex(y.type()) ? fit<std::complex<double>>
+                                                           : fit<double>)(x, y, options, weights);
+  });
+  return result;
+}
+
+}  // namespace unmix
