@@ -16,7 +16,7 @@ test: build
 	$(BIN)/pytest
 
 build: $(VENV)/ready
-	$(BIN)/pip install -q $(PIP_BUILD) -Ccmake.define.UNMIX_TESTS=ON $(DEFINES) -e .
+	$(BIN)/pip install -q $(PIP_BUILD) -Ccmake.define.UNMIX_TESTS=ON $(DEFINES) -e '.[dask]'
 
 $(VENV)/ready: pyproject.toml scripts/system_packages.sh
 	scripts/system_packages.sh build

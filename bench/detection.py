@@ -75,6 +75,24 @@ def sionna(native: Native) -> Iterator[Row]:
         yield against_sionna(f"LMMSE {name}", link, "lmmse", linear, 20)
 
 
+def auto(native: Native) -> Iterator[Row]:
+    """Each at the SNR where its symbol error rate is near 1e-2."""
+    cases = [
+        ((4, 4), "16qam", 20.5),
+        ((8, 8), "16qam", 18.8),
+        ((16, 16), "16qam", 17.8),
+        ((16, 16), "64qam", 25),
+        ((64, 16), "64qam", 16.3),
+        ("umi_32x8", "64qam", 20.1),
+    ]
+    for channel, modulation, snr_db in cases:
+        link = draw_link(channel, modulation, snr_db, 8192)
+        name = channel if isinstance(channel, str) else "{}x{}".format(*channel)
+        yield against_sionna(
+            f"auto {name} {modulation}", link, "auto", EPDetector("bit", link.bits.shape[-1]), 30
+        )
+
+
 def itpp(native: Native) -> Iterator[Row]:
     for antennas, streams, points, method in (
         (4, 4, 16, "zf"),
@@ -90,17 +108,20 @@ def scaling(native: Native) -> Iterator[Row]:
     for size in ((4, 4), (16, 16)):
         link = draw_link(size, "16qam", 20, 2**16 // size[0] * 4)
         two, one = race(*(our_call(link, method="ep", threads=n) for n in (2, 1)), seconds=1)
-        same = np.array_equal(our_call(link, threads=2)().llr, our_call(link)().llr)
+        same = np.array_equal(*(our_call(link, method="ep", threads=n)().llr for n in (1, 2)))
         case = f"EP {size[0]}x{size[1]}, two threads"
         note = "identical bits" if same else "THE BITS DIFFER"
         yield Row(case, two / len(link.y), "one thread", one / len(link.y), 1.8, note)
 
     link = draw_link((4, 4), "16qam", 23, 1)
     single = functools.partial(unmix.detect, link.y[0], link.h[0], link.noise, "16qam")
-    ours, theirs = race(single, sionna_call(EPDetector("bit", 4), link, 1))
+    ours, with_ep, theirs = race(
+        single, functools.partial(single, method="ep"), sionna_call(EPDetector("bit", 4), link, 1)
+    )
     growth = (f"{memory_growth(count):.1f} MB at {count:,}" for count in (10**4, 10**6))
+    yield Row("One 4x4 problem a call, EP", with_ep, "Sionna", theirs)
     note = f"memory beyond the arrays: {', '.join(growth)} vectors"
-    yield Row("One 4x4 problem a call, all outputs", ours, "Sionna", theirs, note=note)
+    yield Row("One 4x4 problem a call, auto", ours, "Sionna", theirs, note=note)
 
 
 def memory_growth(count: int) -> float:
@@ -116,4 +137,4 @@ print((peak() - before - result.llr.nbytes - result.status.nbytes) / 1e6)"""
     return float(run_python(program))
 
 
-SECTIONS = [sionna, itpp, scaling]
+SECTIONS = [sionna, auto, itpp, scaling]

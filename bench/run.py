@@ -8,7 +8,7 @@ from pathlib import Path
 
 from harness import HEADER, ROOT, Native, format_row
 
-JOBS = ["detection", "recovery", "unfolding", "separation", "variational"]
+JOBS = ["detection", "recovery", "unfolding", "separation", "variational", "sweeps"]
 
 
 def main() -> None:

@@ -30,12 +30,13 @@ struct DetectProblem {
 };
 
 enum class DetectMethod : std::uint8_t {
-  kAuto,   ///< The best general choice, which is EP
+  kAuto,   ///< Near ML: a cheap pass, then EP and a wide search for the problems in doubt
   kEp,     ///< Expectation propagation
   kAmp,    ///< Approximate message passing: only for tall, uncorrelated channels
   kLmmse,  ///< Linear MMSE; with priors, MMSE with parallel interference cancellation
   kZf,     ///< Zero forcing; needs M >= K
   kMl,     ///< Exact, by visiting all candidates: at most 24 bits a vector
+  kKbest,  ///< A sorted tree search of fixed width, for BPSK and QAM
 };
 
 enum class Demap : std::uint8_t {
@@ -56,6 +57,8 @@ struct DetectOptions {
   std::optional<int> iterations = std::nullopt;
   /// For EP and AMP: the weight on the old value, in [0, 1). More is steadier and slower.
   std::optional<double> damping = std::nullopt;
+  /// For K-best: 1 to 256, by default 32. Time grows a little faster than in proportion.
+  std::optional<int> paths = std::nullopt;
 };
 
 struct DetectionShape {

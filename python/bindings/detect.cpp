@@ -6,6 +6,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "convert.h"
+#include "unmix/detect_block.h"
 
 namespace unmix::python {
 namespace {
@@ -82,6 +83,25 @@ std::size_t run(const Fields& fields, const Detector& detector, const nb::tuple&
                                                        supply, execution);
 }
 
+template <class T>
+nb::dict run_blocks(const BlockProblem& problem, const std::vector<Constellation>& modulation,
+                    const DetectOptions& options, const Execution& execution) {
+  BlockDetection<T> out =
+      without_gil([&] { return detect_block<T>(problem, modulation, options, execution); });
+  const auto* status = reinterpret_cast<const std::uint8_t*>(out.status.data());
+  nb::dict fields;
+  fields["shape"] = as_tuple(out.shape.batch, out.shape.streams, out.shape.bits_per_symbol);
+  fields["llr"] = array_of(std::move(out.llr));
+  fields["bits"] = array_of(std::move(out.bits));
+  fields["symbols"] = array_of(std::move(out.symbols));
+  fields["mean"] = array_of(std::move(out.mean));
+  fields["var"] = array_of(std::move(out.var));
+  fields["status"] = array_of(std::vector(status, status + out.status.size()));
+  fields["h"] = array_of(std::move(out.h));
+  fields["noise"] = array_of(std::move(out.noise));
+  return fields;
+}
+
 }  // namespace
 
 void bind_detect(nb::module_& module) {
@@ -98,15 +118,32 @@ void bind_detect(nb::module_& module) {
       .value("amp", DetectMethod::kAmp)
       .value("lmmse", DetectMethod::kLmmse)
       .value("zf", DetectMethod::kZf)
-      .value("ml", DetectMethod::kMl);
+      .value("ml", DetectMethod::kMl)
+      .value("kbest", DetectMethod::kKbest);
   nb::enum_<Demap>(module, "Demap").value("app", Demap::kApp).value("maxlog", Demap::kMaxLog);
   nb::enum_<EpVariant>(module, "EpVariant")
       .value("calibrated", EpVariant::kCalibrated)
       .value("textbook", EpVariant::kTextbook);
 
   nb::class_<DetectOptions>(module, "DetectOptions")
-      .def(nb::init<DetectMethod, Demap, EpVariant, std::optional<int>, std::optional<double>>(),
-           "method"_a, "demap"_a, "variant"_a, "iterations"_a.none(), "damping"_a.none());
+      .def(nb::init<DetectMethod, Demap, EpVariant, std::optional<int>, std::optional<double>,
+                    std::optional<int>>(),
+           "method"_a, "demap"_a, "variant"_a, "iterations"_a.none(), "damping"_a.none(),
+           "paths"_a.none());
+
+  module.def(
+      "detect_block",
+      [](nb::handle y, nb::handle y_pilots, nb::handle pilots, std::optional<double> noise,
+         const std::vector<Constellation>& modulation, const DetectOptions& options, int threads,
+         nb::handle progress) {
+        const Buffer inputs[] = {Buffer(y), Buffer(y_pilots), Buffer(pilots)};
+        const BlockProblem problem{inputs[0].view(), inputs[1].view(), inputs[2].view(), noise};
+        return (is_single(problem.y.type()) ? run_blocks<float>
+                                            : run_blocks<double>)(problem, modulation, options,
+                                                                  interruptible(threads, progress));
+      },
+      "y"_a, "y_pilots"_a, "pilots"_a, "noise"_a.none(), "modulation"_a, "options"_a, "threads"_a,
+      "progress"_a.none());
 
   nb::class_<Detector>(module, "Detector")
       .def(nb::init<const std::vector<Constellation>&, const DetectOptions&>())

@@ -16,5 +16,6 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   unmix::python::bind_recover(module);
   unmix::python::bind_unfolded(module);
   unmix::python::bind_separate(module);
+  unmix::python::bind_simulate(module);
   unmix::python::bind_variational(module);
 }

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from ._constellation import Constellation, constellation
 from ._core import instruction_set, instruction_sets, set_instruction_set
 from ._detect import Detection, detect
+from ._detect_block import BlockDetection, detect_block
 from ._operators import DCT, DCTBasis, Fourier, Hadamard, Operator, Wavelet
 from ._priors import (
     BernoulliGaussian,
@@ -21,6 +22,7 @@ from ._recover import Recovery, recover, state_evolution
 from ._separate import performance_index, signal_to_interference
 from ._status import Status, StatusWarning
 from ._unfolded import Unfolded
+from .sweep import DetectionSweep, RecoverySweep, SweepResult, simulate
 
 if TYPE_CHECKING:
     from ._fastica import FastICA
@@ -49,9 +51,11 @@ __all__ = [
     "BayesianGaussianMixture",
     "BayesianRidge",
     "BernoulliGaussian",
+    "BlockDetection",
     "Constellation",
     "DCTBasis",
     "Detection",
+    "DetectionSweep",
     "FastICA",
     "Fourier",
     "Gaussian",
@@ -62,13 +66,16 @@ __all__ = [
     "Operator",
     "Quantised",
     "Recovery",
+    "RecoverySweep",
     "SoftThreshold",
     "Status",
     "StatusWarning",
+    "SweepResult",
     "Unfolded",
     "Wavelet",
     "constellation",
     "detect",
+    "detect_block",
     "fit_prior",
     "instruction_set",
     "instruction_sets",
@@ -76,5 +83,6 @@ __all__ = [
     "recover",
     "set_instruction_set",
     "signal_to_interference",
+    "simulate",
     "state_evolution",
 ]

@@ -33,7 +33,19 @@ class DetectOptions:
         variant: EpVariant,
         iterations: int | None,
         damping: float | None,
+        paths: int | None,
     ) -> None: ...
+
+def detect_block(
+    y: object,
+    y_pilots: object,
+    pilots: object,
+    noise: float | None,
+    modulation: Sequence[Constellation],
+    options: DetectOptions,
+    threads: int,
+    progress: object,
+) -> dict[str, Any]: ...
 
 class Detector:
     def __init__(self, modulation: Sequence[Constellation], options: DetectOptions, /) -> None: ...
@@ -280,3 +292,26 @@ def regress(
     threads: int,
     progress: object,
 ) -> dict[str, Any]: ...
+def simulate_link(
+    antennas: int,
+    streams: int,
+    modulation: Constellation,
+    snr_db: float,
+    correlation: tuple[float, float],
+    channels: object,
+    methods: Sequence[DetectOptions],
+    key: tuple[int, int, int],
+    trials: int,
+) -> NDArray[np.float64]: ...
+def simulate_sensing(
+    rows: int,
+    columns: int,
+    density: float,
+    snr_db: float,
+    is_complex: bool,
+    success_db: float,
+    methods: Sequence[RecoverMethod],
+    key: tuple[int, int, int],
+    trials: int,
+    /,
+) -> NDArray[np.float64]: ...

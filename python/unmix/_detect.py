@@ -61,12 +61,13 @@ def detect(
     noise: ArrayLike | None,
     modulation: Modulation,
     *,
-    method: Literal["auto", "ep", "amp", "lmmse", "zf", "ml"] = "auto",
+    method: Literal["auto", "ep", "amp", "lmmse", "zf", "ml", "kbest"] = "auto",
     noise_cov: ArrayLike | None = None,
     h_error: ArrayLike | None = None,
     prior_llr: ArrayLike | None = None,
     iterations: int | None = None,
     damping: float | None = None,
+    paths: int | None = None,
     demap: Literal["app", "maxlog"] = "app",
     variant: Literal["calibrated", "textbook"] = "calibrated",
     outputs: str | Collection[str] | None = None,
@@ -85,12 +86,14 @@ def detect(
         noise: ``E|w|^2`` at each antenna, a scalar or ``[...]``; None with ``noise_cov``.
         modulation: A name such as ``"16qam"``, a `Constellation`, or a list with one for each
             stream. A stream with fewer bits than the largest leaves its last LLRs at 0.
-        method: ``"ep"`` (which ``"auto"`` is), ``"amp"``, ``"lmmse"``, ``"zf"`` or ``"ml"``.
+        method: ``"auto"``, which is near ML, or ``"ep"``, ``"kbest"``, ``"amp"``, ``"lmmse"``,
+            ``"zf"`` or ``"ml"``.
         noise_cov: The noise covariance, ``[..., M, M]``.
         h_error: The variance of the error in ``h``, broadcast to it.
         prior_llr: ln P(1)/P(0) of each bit, ``[..., K, q]``. Infinities mark known bits.
         iterations: For EP and AMP.
         damping: For EP and AMP: the weight on the old value, from 0 to below 1.
+        paths: For K-best: 1 to 256, by default 32.
         demap: ``"app"`` sums over the points; ``"maxlog"`` keeps the likeliest.
         variant: ``"textbook"`` is the EP of Cespedes et al. and Sionna, which is overconfident.
         outputs: The attributes to compute, such as ``"llr"``; by default, all.
@@ -112,9 +115,9 @@ def detect(
     if type(modulation) is list:
         modulation = tuple(modulation)
     try:
-        detector = _cached_detector(modulation, method, demap, variant, iterations, damping)
+        detector = _cached_detector(modulation, method, demap, variant, iterations, damping, paths)
     except TypeError:  # An unhashable argument: build without the cache, to name it.
-        detector = _detector(modulation, method, demap, variant, iterations, damping)
+        detector = _detector(modulation, method, demap, variant, iterations, damping, paths)
 
     wanted = _ALL if outputs is None else _mask(outputs if type(outputs) is str else tuple(outputs))
     one_llr = prior_llr is None and wanted & _BOTH_LLRS == _BOTH_LLRS
@@ -136,21 +139,34 @@ def detect(
     return result if out is None else _moved(result, out)
 
 
-def _detector(
-    modulation: Any, method: str, demap: str, variant: str, iterations: object, damping: object
-) -> _core.Detector:
-    streams = modulation if isinstance(modulation, tuple) else (modulation,)
-    options = _core.DetectOptions(
+def native_options(
+    method: str,
+    demap: str = "app",
+    variant: str = "calibrated",
+    iterations: object = None,
+    damping: object = None,
+    paths: object = None,
+) -> _core.DetectOptions:
+    return _core.DetectOptions(
         as_choice("method", method, _core.DetectMethod),
         as_choice("demap", demap, _core.Demap),
         as_choice("variant", variant, _core.EpVariant),
         None if iterations is None else as_count("iterations", iterations),
         None if damping is None else as_number("damping", damping),
+        None if paths is None else as_count("paths", paths),
     )
-    resolved = (
-        each if isinstance(each, Constellation) else constellation(each) for each in streams
-    )
-    return _core.Detector([each._native for each in resolved], options)
+
+
+def native_modulation(modulation: Any) -> list[_core.Constellation]:
+    streams = modulation if isinstance(modulation, tuple | list) else (modulation,)
+    return [
+        (each if isinstance(each, Constellation) else constellation(each))._native
+        for each in streams
+    ]
+
+
+def _detector(modulation: Any, *settings: Any) -> _core.Detector:
+    return _core.Detector(native_modulation(modulation), native_options(*settings))
 
 
 _cached_detector = functools.lru_cache(maxsize=64, typed=True)(_detector)

@@ -42,6 +42,7 @@ struct Faults {
   }
 
   V code;
+  MaskOf<V> doubtful;  ///< The lanes that deserve more effort
 };
 
 /// The sum of |re| + |im|: a size that cannot underflow, and that a NaN or infinity spoils.

@@ -62,7 +62,7 @@ class Channel {
 
  private:
   void load_channel(const Place* block) {
-    channel_faults_.code = 0;
+    channel_faults_ = {0, V(0) > 0};
     load(job_, block, kH, h);
     if (!job_.plan.all_unit_energy) absorb_constellation_gains();
     normalise_units();

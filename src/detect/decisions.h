@@ -55,6 +55,13 @@ class Decisions {
     decide_stream(stream, evidence_);
   }
 
+  /// Decides an axis from the log-likelihood of each of its levels.
+  void decide_axis(std::size_t unknown, const V* evidence) {
+    const Axis& axis = symbols_.axis(unknown);
+    record(symbols_.template alphabet<V>(unknown), axis.stream, evidence,
+           component(mean_[axis.stream], axis.part));
+  }
+
   /// Decides a stream from the log-likelihood of each of its points.
   void decide_stream(std::size_t stream, const V* evidence) {
     record(symbols_.modulation(stream).plane, stream, evidence, mean_[stream]);

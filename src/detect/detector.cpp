@@ -40,16 +40,33 @@ double block_cost(const Job& job) {
 }
 
 /// Tasks of about 0.2 ms hide the cost of waking a thread. Each sets up its channels anew, so
-/// they are longer where channels are shared, but never so long that Ctrl-C lags.
+/// they are longer where channels are shared or problems regrouped,
+/// but never so long that Ctrl-C lags.
 std::size_t blocks_a_task(const Job& job) {
-  const double operations = job.shares_channels ? 2e7 : 1e6;
+  const double operations =
+      job.shares_channels || job.plan.method == DetectMethod::kAuto ? 2e7 : 1e6;
   return static_cast<std::size_t>(
       std::clamp<double>(operations / block_cost(job), 1, kMaxBlocksATask));
 }
 
+/// Solves the first `count` places, regrouped into full blocks, and returns how many are left.
 template <class T>
-std::size_t solve(Isa isa, const Job& job, std::span<Place> places) {
-  return dispatch(isa, [&](auto tag) { return solve_blocks<T>(tag, job, places); });
+std::size_t solve(Isa isa, const Job& job, std::span<Place> places, std::size_t count) {
+  if (count == 0) return 0;
+  const std::span<Place> whole = places.first(round_up(count, vector_bytes(isa) / sizeof(T)));
+  std::ranges::fill(whole.subspan(count), places[count - 1]);
+  return dispatch(isa, [&](auto tag) { return solve_blocks<T>(tag, job, whole); });
+}
+
+/// Returns how many problems the last pass leaves for double precision.
+template <class T>
+std::size_t run_passes(Isa isa, Job job, std::span<Place> places, std::size_t count) {
+  for (const Effort& effort : job.plan.efforts(job.antennas, job.streams)) {
+    job.effort = effort;
+    count = solve<T>(isa, job, places, count);
+    if (effort.last) break;
+  }
+  return count;
 }
 
 template <class T>
@@ -58,12 +75,7 @@ void run_task(Isa isa, const Job& job, const Batch& batch, std::size_t first, st
   const std::size_t count = blocks * vector_bytes(isa) / sizeof(T);
   const std::span<Place> places(scratch.take<Place>(count), count);
   batch.fill(first, places);
-  const std::size_t retries = solve<T>(isa, job, places);
-  if (retries == 0) return;
-  const std::span<Place> again =
-      places.first(round_up(retries, vector_bytes(isa) / sizeof(double)));
-  std::ranges::fill(again.subspan(retries), places.front());
-  solve<double>(isa, job, again);
+  run_passes<double>(isa, job, places, run_passes<T>(isa, job, places, count));
 }
 
 template <class Element>

@@ -27,20 +27,25 @@ class ExpectationPropagation {
         calibration_(job, symbols, scratch) {}
 
   void solve(Decisions<V>& decisions) {
+    start(0);
+    iterate();
+    for (std::size_t i = 0; i < linear_.size(); ++i) decisions.decide(i, cavities_[i]);
+  }
+
+  /// The first iteration. No prior is taken as narrower than `least_variance` squared spacings.
+  void start(double least_variance) {
     const std::size_t unknowns = linear_.size();
     linear_.prepare();
-    for (std::size_t i = 0; i < unknowns; ++i) sites_[i] = first_site(i);
+    for (std::size_t i = 0; i < unknowns; ++i) sites_[i] = first_site(i, least_variance);
     if (channel_.new_h || channel_.new_noise || !keeps_first_factor_) {
       linear_.factorise(sites_, first_factor_);
     }
     update_cavities(first_factor_);
-
-    if (plan_.iterations > 1) iterate();
-    for (std::size_t i = 0; i < unknowns; ++i) decisions.decide(i, cavities_[i]);
   }
 
- private:
+  /// The others.
   void iterate() {
+    if (plan_.iterations == 1) return;
     const bool textbook = plan_.variant == EpVariant::kTextbook;
     if (!textbook) calibration_.start(sites_, cavities_);
     for (const double sharpness : plan_.sharpness) {
@@ -57,13 +62,31 @@ class ExpectationPropagation {
     calibration_.finish(linear_, tilted_, cavities_);
   }
 
-  HWY_INLINE Site<E> first_site(std::size_t i) const {
+  /// The summed posterior variance over the squared spacing, which is about the expected errors.
+  V hesitancy() {
+    symbols_.all_moments(cavities_, 1, tilted_);
+    V sum = 0;
+    for (std::size_t i = 0; i < linear_.size(); ++i)
+      sum = mul_add(tilted_[i].variance, 1 / symbols_.template alphabet<E>(i).min_squared_distance,
+                    sum);
+    return sum;
+  }
+
+  const LinearStep<E>& linear() const { return linear_; }
+  const InverseFactor<E>& first_factor() const { return first_factor_; }
+  const Site<E>* sites() const { return sites_; }
+  const Gaussian<E>* cavities() const { return cavities_; }
+
+ private:
+  HWY_INLINE Site<E> first_site(std::size_t i, double least_variance) const {
     if (plan_.method == DetectMethod::kZf) {
       // A silent stream gets a site, so that it does not make the others' matrix singular.
       return {zero<E>(), select(linear_.column_energy(i) > 0, 0, 1 / channel_.noise_variance)};
     }
     const Moments<E> prior = symbols_.template prior_moments<E>(i);
-    return {prior.mean, 1 / max(prior.variance, 1e-13)};
+    return {prior.mean, 1 / max(prior.variance,
+                                1e-13 + least_variance *
+                                            symbols_.template alphabet<E>(i).min_squared_distance)};
   }
 
   void update_cavities(const InverseFactor<E>& factor) {

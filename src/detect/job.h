@@ -19,10 +19,11 @@ struct Job {
   bool shares_channels;
   std::array<MatrixLayout, kResult> inputs;
   std::variant<DetectionSpans<float>, DetectionSpans<double>> out;
+  Effort effort = {};
 };
 
-/// Solves whole blocks of problems in precision `T`. Problems that single precision cannot do
-/// justice to are moved to the front of `places`; the number of them is returned.
+/// Solves whole blocks of problems in precision `T`. Those left in doubt, or that single precision
+/// cannot do justice to, are moved to the front of `places`; the number of them is returned.
 template <class T, Isa kIsa>
 std::size_t solve_blocks(IsaTag<kIsa>, const Job& job, std::span<Place> places);
 

@@ -1,15 +1,16 @@
 // The block loop, compiled once for each instruction set.
 #include "detect/amp.h"
-#include "detect/ep.h"
+#include "detect/hybrid.h"
 #include "detect/ml.h"
 
 UNMIX_KERNEL_BEGIN
 
-/// Moves the lanes that deserve double precision to `places[retries...]`.
+/// Moves the lanes that deserve another pass to `places[retries...]`.
 template <class V>
 void collect_retries(const Faults<V>& faults, const Place* block, Place* places,
                      std::size_t& retries) {
-  const auto retry = (faults.code > 0) & (faults.code < static_cast<int>(Status::kNotConverged));
+  const auto failed = (faults.code > 0) & (faults.code < static_cast<int>(Status::kNotConverged));
+  const auto retry = kIsSingle<V> ? failed | faults.doubtful : faults.doubtful;
   if (!any(retry)) return;
   typename V::Scalar wanted[V::kWidth];
   select(retry, 1, 0).store(wanted);
@@ -36,7 +37,7 @@ std::size_t solve_with(const Job& job, std::span<Place> places) {
     decisions.clear();
     method.solve(decisions);
     decisions.store(block, channel.faults);
-    if constexpr (kIsSingle<V>) collect_retries(channel.faults, block, places.data(), retries);
+    collect_retries(channel.faults, block, places.data(), retries);
     previous = retries <= first ? block : nullptr;  // Retries may have overwritten it
   }
   return retries;
@@ -48,6 +49,8 @@ std::size_t solve(const Job& job, std::span<Place> places) {
   if (plan.method == DetectMethod::kMl) return solve_with<V, MaximumLikelihood<V>>(job, places);
   if (plan.method == DetectMethod::kAmp)
     return solve_with<V, ApproximateMessagePassing<V>>(job, places);
+  if (plan.method == DetectMethod::kAuto || plan.method == DetectMethod::kKbest)
+    return solve_with<V, Hybrid<V>>(job, places);
   if (plan.method == DetectMethod::kEp && plan.all_on_axes) {
     return solve_with<V, ExpectationPropagation<V>>(job, places);
   }

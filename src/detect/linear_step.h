@@ -85,6 +85,11 @@ class LinearStep {
     return select(is_finite(total), inflation, std::numeric_limits<double>::infinity());
   }
 
+  /// After `cavities`.
+  void posterior_mean(E* mean) const {
+    for (std::size_t i = 0; i < size(); ++i) mean[i] = anchor_[i] + step_[i];
+  }
+
   /// |y - Hx|^2 over the noise variance. Going through H'H would cancel at high SNR.
   V misfit(const Moments<E>* unknowns) const {
     C* const x = complex_matched_;

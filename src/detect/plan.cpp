@@ -9,6 +9,8 @@ namespace unmix::detection {
 namespace {
 
 constexpr int kMaxIterations = 1000;
+constexpr int kMaxPaths = 256;
+constexpr std::size_t kMaxRungs = 64;
 
 struct Schedule {
   int iterations;
@@ -34,19 +36,27 @@ std::vector<double> annealing(int updates) {
 }  // namespace
 
 Plan::Plan(const std::vector<Constellation>& constellations, const DetectOptions& options)
-    : method(options.method == DetectMethod::kAuto ? DetectMethod::kEp : options.method),
+    : method(options.method == DetectMethod::kAuto && (options.variant == EpVariant::kTextbook ||
+                                                       options.iterations || options.damping)
+                 ? DetectMethod::kEp
+                 : options.method),
       demap(options.demap),
       variant(options.variant) {
   if (variant == EpVariant::kTextbook && method != DetectMethod::kEp) {
     refuse("variant 'textbook' applies only to method 'ep'");
   }
-  if (method == DetectMethod::kEp || method == DetectMethod::kAmp) {
+  if (options.paths && method != DetectMethod::kKbest)
+    refuse("paths applies only to method 'kbest'");
+  if (method == DetectMethod::kEp || method == DetectMethod::kAmp ||
+      method == DetectMethod::kAuto) {
     const Schedule defaults = default_schedule(method, variant);
     iterations = options.iterations.value_or(defaults.iterations);
     damping = options.damping.value_or(defaults.damping);
   } else if (options.iterations || options.damping) {
     refuse("iterations and damping apply only to the methods 'ep' and 'amp'");
   }
+  if (method == DetectMethod::kKbest)
+    iterations = default_schedule(DetectMethod::kEp, variant).iterations;
   if (iterations < 1 || iterations > kMaxIterations) {
     refuse("iterations is ", iterations, "; it must be from 1 to ", kMaxIterations);
   }
@@ -73,6 +83,40 @@ Plan::Plan(const std::vector<Constellation>& constellations, const DetectOptions
   const auto& axes = doubles.front().axes;
   all_on_one_ladder =
       doubles.size() == 1 && axes.size() == 2 && axes[0].ladder && axes[0].ladder == axes[1].ladder;
+  if (method == DetectMethod::kAuto || method == DetectMethod::kKbest) plan_search(options.paths);
+}
+
+void Plan::plan_search(std::optional<int> paths) {
+  bool searchable = all_on_axes;
+  for (const Modulation<double>& table : std::get<1>(tables)) {
+    for (const Alphabet<double>& axis : table.axes) {
+      searchable = searchable && axis.ladder && axis.points.size() <= kMaxRungs;
+      rungs = std::max(rungs, axis.points.size());
+    }
+  }
+  if (!searchable) {
+    if (method == DetectMethod::kKbest)
+      refuse("method 'kbest' needs BPSK or QAM; 'ep' and 'ml' take any constellation");
+    method = DetectMethod::kEp;
+    return;
+  }
+  if (paths && (*paths < 1 || *paths > kMaxPaths))
+    refuse("paths is ", *paths, "; it must be from 1 to ", kMaxPaths);
+  narrow = SearchPlan(paths.value_or(method == DetectMethod::kKbest ? 32 : 16), rungs);
+  if (method == DetectMethod::kAuto) wide = SearchPlan(64, rungs);
+}
+
+std::array<Effort, 3> Plan::efforts(std::size_t antennas, std::size_t streams) const {
+  if (method != DetectMethod::kAuto) return {{{&narrow, true}}};
+  const Effort ep{nullptr, true, false};
+  const Effort quick{&narrow, false, false};
+  const Effort thorough{&wide, true};
+  // The deeper the tree, the less of it any search sees, and the nearer EP is to exact.
+  if (streams > 40) return {{{nullptr, true}}};
+  if (streams > 24) return {ep, thorough};
+  // On a tall channel EP is often enough.
+  return antennas >= 3 * streams ? std::array{ep, quick, thorough}
+                                 : std::array{quick, thorough, thorough};
 }
 
 }  // namespace unmix::detection

@@ -1,13 +1,22 @@
 // What a Detector works out once: its settings with defaults filled in, and its tables.
 #pragma once
 
+#include <array>
 #include <tuple>
 #include <vector>
 
+#include "detect/search_plan.h"
 #include "model/alphabet.h"
 #include "unmix/detect.h"
 
 namespace unmix::detection {
+
+/// What one pass of K-best or `auto` does.
+struct Effort {
+  const SearchPlan* search = nullptr;
+  bool iterates = false;  ///< EP stands in for the pruned paths, not LMMSE
+  bool last = true;
+};
 
 struct Plan {
   Plan(const std::vector<Constellation>& constellations, const DetectOptions& options);
@@ -17,6 +26,9 @@ struct Plan {
     const std::size_t index = table_of_stream[table_of_stream.size() == 1 ? 0 : stream];
     return std::get<std::vector<Modulation<T>>>(tables)[index];
   }
+
+  /// The passes for a size: the problems left in doubt by one go on to the next.
+  std::array<Effort, 3> efforts(std::size_t antennas, std::size_t streams) const;
 
   DetectMethod method;
   Demap demap;
@@ -31,9 +43,15 @@ struct Plan {
   bool all_on_axes = true;
   /// Both axes of every stream have the same, evenly spaced levels.
   bool all_on_one_ladder = false;
+  std::size_t rungs = 0;  ///< The most levels of an axis, if all are evenly spaced; otherwise 0
+  SearchPlan narrow;
+  SearchPlan wide;
   bool all_unit_energy = true;
   std::vector<std::size_t> table_of_stream;
   std::tuple<std::vector<Modulation<float>>, std::vector<Modulation<double>>> tables;
+
+ private:
+  void plan_search(std::optional<int> paths);
 };
 
 }  // namespace unmix::detection

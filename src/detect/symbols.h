@@ -49,6 +49,8 @@ class Symbols {
   }
 
   bool has_priors() const { return prior_llr_ != nullptr; }
+  /// Whether all axes have the same levels and priors.
+  bool are_alike() const { return ladder_.has_value(); }
   const V* prior_llr(std::size_t stream) const {
     return has_priors() ? prior_llr_ + stream * bits_ : nullptr;
   }

@@ -51,6 +51,10 @@ Alphabet<T> alphabet_of(const Points& points, std::size_t bits, std::size_t mask
   alphabet.variance = T(spread / count);
   alphabet.min_squared_distance = T(closest);
   alphabet.ladder = as_ladder<T>(values);
+  for (auto& point : alphabet.points) {
+    if (alphabet.ladder)
+      point.rung = std::lround((point.re - alphabet.ladder->lowest) / alphabet.ladder->spacing);
+  }
   return alphabet;
 }
 

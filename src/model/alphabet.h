@@ -29,7 +29,8 @@ struct Alphabet {
     T re;
     T im;  ///< 0 on an axis
     T energy;
-    T label;  ///< What this value adds to the index of the symbol
+    T label;               ///< What this value adds to the index of the symbol
+    std::size_t rung = 0;  ///< Its place on the ladder, if there is one
   };
 
   std::vector<Point> points;

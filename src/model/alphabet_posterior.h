@@ -50,14 +50,24 @@ class AlphabetPosterior {
     return sum;
   }
 
-  /// Weighs the values for the queries below. `evidence` may be the work array itself.
-  HWY_INLINE void weigh(const V* evidence) {
+  /// Weighs the values for the queries below, and returns the largest log-weight. `evidence` may be
+  /// the work array itself.
+  HWY_INLINE V weigh(const V* evidence) {
     V peak = std::numeric_limits<T>::lowest();
     for (std::size_t j = 0; j < size_; ++j) {
       weight_[j] = prior_llr_ == nullptr ? evidence[j] : evidence[j] + log_prior(j);
       peak = max(peak, weight_[j]);
     }
     for (std::size_t j = 0; j < size_; ++j) weight_[j] = exp(weight_[j] - peak);
+    return peak;
+  }
+
+  /// ln of the sum of evidence times prior.
+  HWY_INLINE V log_normaliser(const V* evidence) {
+    const V peak = weigh(evidence);
+    V total = 0;
+    for (std::size_t j = 0; j < size_; ++j) total += weight_[j];
+    return peak + log(total);
   }
 
   HWY_INLINE Moments<E> moments() const {

@@ -118,6 +118,7 @@ std::vector<double> state_evolution(const Ensemble& ensemble, RecoverMethod meth
   double v2 = expected.variance;
   double noise = 0;
   for (int iteration = 0; iteration < iterations; ++iteration) {
+    if (iteration > 1 && std::abs(errors.back() / errors.end()[-2] - 1) < 1e-6) break;
     double predicted = v2 / ensemble.rate;
     if (method == RecoverMethod::kVamp && iteration > 0) {
       const double explained =
@@ -132,6 +133,7 @@ std::vector<double> state_evolution(const Ensemble& ensemble, RecoverMethod meth
     v2 = method == RecoverMethod::kAmp ? error : Extrinsic(error, v1).variance;
     errors.push_back(error / expected.power);
   }
+  if (!errors.empty()) errors.resize(iterations, errors.back());
   return errors;
 }
 

@@ -45,6 +45,38 @@ class InverseFactor {
     return mul_sub(ridge_[i], below_[i], pivot_[i] / (pivot_[i] + ridge_[i]));
   }
 
+  /// Writes C in full, as a row-major square.
+  void inverse(E* c) const {
+    const std::size_t size = w_.size();
+    for (std::size_t i = 0; i < w_.blocks(); ++i) {
+      for (std::size_t j = 0; j <= i; ++j) {
+        Block sum;
+        UNMIX_FOR(r, 0, kSide)
+          UNMIX_FOR(s, 0, kSide) {
+            sum[r][s] = zero<E>();
+            UNMIX_FOR(n, r, kSide) {
+              if (j < i || s <= n)
+                sum[r][s] = conj_mul_add(w_[i][i][n][r], w_[i][j][n][s], sum[r][s]);
+            }
+          }
+        for (std::size_t k = i + 1; k < w_.blocks(); ++k) {
+          UNMIX_FOR(n, 0, kSide)
+            UNMIX_FOR(r, 0, kSide)
+              UNMIX_FOR(s, 0, kSide)
+                sum[r][s] = conj_mul_add(w_[k][i][n][r], w_[k][j][n][s], sum[r][s]);
+        }
+        UNMIX_FOR(r, 0, kSide)
+          UNMIX_FOR(s, 0, kSide) {
+            const std::size_t row = i * kSide + r;
+            const std::size_t column = j * kSide + s;
+            if (row >= size || column >= size) continue;
+            c[row * size + column] = sum[r][s];
+            c[column * size + row] = conj(sum[r][s]);
+          }
+      }
+    }
+  }
+
   /// x = W x.
   void multiply(E* x) const {
     for (std::size_t i = w_.blocks(); i-- > 0;) {

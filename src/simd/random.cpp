@@ -17,11 +17,13 @@ void RandomStream::fill_normal(T* out, std::size_t count) {
   std::uint32_t run[kRun];
   float normals[kRun];
   for (std::size_t first = 0; first < count; first += kRun) {
+    float* target = normals;
+    if constexpr (std::is_same_v<T, float>) target = count - first >= kRun ? out + first : normals;
     dispatch(active_isa(), [&](auto tag) {
       RandomKernels<tag>::philox(key_, counter_, run);
-      RandomKernels<tag>::box_muller(run, normals);
+      RandomKernels<tag>::box_muller(run, target);
     });
-    std::copy_n(normals, std::min(kRun, count - first), out + first);
+    if (target == normals) std::copy_n(normals, std::min(kRun, count - first), out + first);
   }
 }
 

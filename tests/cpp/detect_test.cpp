@@ -5,6 +5,7 @@
 
 #include "allocations.h"
 #include "support.h"
+#include "unmix/detect_block.h"
 
 namespace {
 
@@ -121,6 +122,23 @@ TEST_P(Detect, ARepeatedCallAllocatesNothing) {
   const std::size_t before = allocations();
   detector.run(link.problem(), result, {.threads = 1});
   EXPECT_EQ(allocations(), before);
+}
+
+TEST_P(Detect, ABlockWithAnUnknownChannel) {
+  Link link(40, 5, 2, "16qam", 0);
+  const std::vector<float> pilots = {1, 0, 0, 1};
+  std::vector<Complex> y_pilots, y;
+  for (std::size_t i = 0; i < 10; ++i) y_pilots.push_back(link.h[i % 5 * 2 + i / 5]);
+  for (std::size_t i = 0; i < 200; ++i) {
+    const auto symbol = [&](std::size_t k) {
+      return Complex(link.modulation.points()[link.sent[i / 5 * 2 + k]]);
+    };
+    y.push_back(link.h[i % 5 * 2] * symbol(0) + link.h[i % 5 * 2 + 1] * symbol(1));
+  }
+  EXPECT_EQ(detect_block({{y.data(), {40, 5}}, {y_pilots.data(), {2, 5}}, {pilots.data(), {2, 2}}},
+                         {link.modulation})
+                .symbols,
+            link.sent);
 }
 
 TEST_P(Detect, WrongCallsThrow) {

@@ -12,7 +12,7 @@ from hypothesis.extra.numpy import mutually_broadcastable_shapes
 import unmix
 from links import assert_llrs_match, complex_normal, draw_link
 
-METHODS = ["auto", "ep", "lmmse", "zf", "ml"]
+METHODS = ["auto", "ep", "lmmse", "zf", "ml", "kbest"]
 
 
 @given(

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from .._status import StatusWarning
-from . import _demo, _detect, _recover, _separate, _tabular, _train
+from . import _demo, _detect, _detect_block, _recover, _separate, _simulate, _tabular, _train
 from ._console import EXIT_BAD_INPUT
 
 app = typer.Typer(
@@ -17,11 +17,13 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command("detect")(_detect.command)
+app.command("detect-block")(_detect_block.command)
 app.command("recover")(_recover.command)
 app.command("train")(_train.command)
 app.command("separate")(_separate.command)
 app.command("cluster")(_tabular.cluster_command)
 app.command("regress")(_tabular.regress_command)
+app.add_typer(_simulate.app, name="simulate")
 app.add_typer(_demo.app, name="demo")
 
 

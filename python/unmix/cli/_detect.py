@@ -41,9 +41,10 @@ def command(
     noise_cov: Annotated[str | None, typer.Option(help="FILE of covariances [..., M, M].")] = None,
     h_error: Annotated[str | None, typer.Option(help="Variance of the error in h.")] = None,
     prior_llr: Annotated[str | None, typer.Option(help="FILE of bit priors [..., K, q].")] = None,
-    method: Annotated[str, typer.Option(help="auto, ep, amp, lmmse, zf or ml.")] = "auto",
+    method: Annotated[str, typer.Option(help="auto, ep, kbest, amp, lmmse, zf or ml.")] = "auto",
     iterations: Annotated[int | None, typer.Option(help="For EP and AMP.")] = None,
     damping: Annotated[float | None, typer.Option(help="The weight on the old value.")] = None,
+    paths: Annotated[int | None, typer.Option(help="For K-best.")] = None,
     demap: Annotated[str, typer.Option(help="app or maxlog.")] = "app",
     variant: Annotated[str, typer.Option(help="EP's form: calibrated or textbook.")] = "calibrated",
     batch: BatchOption = None,
@@ -69,7 +70,7 @@ def command(
       unmix detect rx.npy channels.npz:H --noise 0.05 -m 64qam -o llr.npy
     """
     inputs = _gather(y, h, noise, noise_cov, h_error, prior_llr)
-    points = _read_modulation(modulation, inputs)
+    points = read_modulation(modulation, inputs)
     if output is not None:
         check_output(output, ARRAY_OUTPUTS, inputs=inputs.paths, force=force)
     layout, arrays = _arrange(inputs, batch)
@@ -83,6 +84,7 @@ def command(
             modulation=points,
             iterations=iterations,
             damping=damping,
+            paths=paths,
             outputs="llr" if only_llr else None,
             threads=threads,
             progress=progress,
@@ -128,7 +130,7 @@ def _gather(
     return inputs
 
 
-def _read_modulation(text: str, inputs: Inputs) -> Modulation:
+def read_modulation(text: str, inputs: Inputs) -> Modulation:
     if "." not in text:
         return text.split(",")
     file = ArrayFile(text)

@@ -23,7 +23,7 @@ def error_rate_curves(
         axes.set(title=title, xlabel="SNR (dB)", ylabel="Symbol error rate")
         axes.grid(which="both", alpha=0.3)
         axes.legend()
-    _save(figure, path)
+    save(figure, path)
 
 
 def sparse_recovery(path: Path, truth: NDArray[Any], estimates: Mapping[str, NDArray[Any]]) -> None:
@@ -36,7 +36,7 @@ def sparse_recovery(path: Path, truth: NDArray[Any], estimates: Mapping[str, NDA
         below.plot(estimate - truth, lw=0.8, label=name)
     below.set(xlabel="Element", ylabel="Error")
     below.legend(ncols=len(estimates))
-    _save(figure, path)
+    save(figure, path)
 
 
 def curves(path: Path, series: Mapping[str, NDArray[Any]], x_label: str, y_label: str) -> None:
@@ -47,7 +47,7 @@ def curves(path: Path, series: Mapping[str, NDArray[Any]], x_label: str, y_label
         axes.plot(values, lw=0.8, label=name)
     axes.set(xlabel=x_label, ylabel=y_label)
     axes.legend()
-    _save(figure, path)
+    save(figure, path)
 
 
 def signals(
@@ -79,7 +79,7 @@ def signals(
                 yticks=range(count),
                 ylim=(count - 0.4, -0.6),
             )
-    _save(figure, path)
+    save(figure, path)
 
 
 def clusters(path: Path, values: NDArray[Any], labels: NDArray[Any], names: Sequence[str]) -> None:
@@ -93,7 +93,7 @@ def clusters(path: Path, values: NDArray[Any], labels: NDArray[Any], names: Sequ
     )
     axes.set_xlabel(names[0], parse_math=False)
     axes.set_ylabel(names[1] if len(names) > 1 else "Row", parse_math=False)
-    _save(figure, path)
+    save(figure, path)
 
 
 def fitted_values(path: Path, observed: NDArray[Any], fitted: NDArray[Any], name: str) -> None:
@@ -105,9 +105,9 @@ def fitted_values(path: Path, observed: NDArray[Any], fitted: NDArray[Any], name
     axes.axline((fitted[0], fitted[0]), slope=1, color="grey")
     axes.set_xlabel(f"Fitted {name}", parse_math=False)
     axes.set_ylabel(name, parse_math=False)
-    _save(figure, path)
+    save(figure, path)
 
 
-def _save(figure: Figure, path: Path) -> None:
+def save(figure: Figure, path: Path) -> None:
     with replacing(path) as draft:
-        figure.savefig(draft, dpi=150)
+        figure.savefig(draft, dpi=200)

@@ -1,0 +1,204 @@
+"""What can be swept: each kind lists its points, runs a chunk, and turns sums into figures."""
+
+import hashlib
+import itertools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .. import _core
+from .._arguments import as_array, as_choice, as_count, as_real_array
+from .._constellation import Constellation, constellation
+from .._detect import native_options
+from .._priors import BernoulliGaussian
+from .._recover import state_evolution
+from . import _intervals
+
+Point = dict[str, float]
+Key = tuple[int, int, int]
+
+
+def _axis(name: str, values: ArrayLike) -> list[float]:
+    axis: list[float] = as_real_array(name, values).astype(float).ravel().tolist()
+    if not axis or not all(map(math.isfinite, axis)):
+        raise ValueError(f"{name} must hold one or more finite numbers")
+    return axis
+
+
+def _names(methods: str | Sequence[str]) -> list[str]:
+    names = list(dict.fromkeys([methods] if isinstance(methods, str) else methods))
+    if not names:
+        raise ValueError("methods is empty")
+    return names
+
+
+def _digest(values: NDArray[Any] | None) -> str | None:
+    return None if values is None else hashlib.sha256(np.ascontiguousarray(values).data).hexdigest()
+
+
+class DetectionSweep:
+    """Error rates and information against SNR, which is the power of Hx over that of the noise.
+
+    Args:
+        channel: ``(antennas, streams)`` for Rayleigh fading, or a set of them, ``[..., M, K]``.
+        modulation: A name or a `Constellation`.
+        snr_db: The points.
+        methods: Of `detect`. All see the same draws.
+        correlation: Between neighbouring antennas, and between streams: one value or a pair.
+    """
+
+    default_trials = 1_000_000
+    wrong_column = 6
+
+    def __init__(
+        self,
+        channel: tuple[int, int] | ArrayLike,
+        modulation: str | Constellation,
+        snr_db: ArrayLike,
+        *,
+        methods: str | Sequence[str] = ("lmmse", "ep", "auto"),
+        correlation: float | tuple[float, float] = 0,
+    ) -> None:
+        given = np.asarray(channel)
+        self.channels = (
+            None if given.ndim < 2 else as_array("channel", given).reshape(-1, *given.shape[-2:])
+        )
+        size = given.shape[-2:] if given.ndim >= 2 else given.ravel().tolist()
+        if len(size) != 2:
+            raise ValueError(
+                f"channel is {channel!r}; it must be (antennas, streams), or an array [..., M, K]"
+            )
+        self.antennas, self.streams = as_count("antennas", size[0]), as_count("streams", size[1])
+        self.modulation = (
+            modulation if isinstance(modulation, Constellation) else constellation(modulation)
+        )
+        self.correlation = np.broadcast_to(_axis("correlation", correlation), 2).tolist()
+        self.methods = _names(methods)
+        self.points = [{"snr_db": each} for each in _axis("snr_db", snr_db)]
+        self.first_chunk = 256
+        self.longest_chunk = int(np.clip(2**22 // (self.antennas * self.streams), 256, 2**17))
+
+    def settings(self) -> dict[str, Any]:
+        return {
+            "sweep": "detection",
+            "size": [self.antennas, self.streams],
+            "channels": _digest(self.channels),
+            "modulation": _digest(self.modulation.points),
+            "correlation": self.correlation,
+            "methods": self.methods,
+            "snr_db": [point["snr_db"] for point in self.points],
+        }
+
+    def run_chunk(self, key: Key, trials: int) -> NDArray[np.float64]:
+        """``[methods, sums]``."""
+        link = (self.antennas, self.streams, self.modulation._native, self.points[key[1]]["snr_db"])
+        options = [native_options(method) for method in self.methods]
+        return _core.simulate_link(
+            *link, tuple(self.correlation), self.channels, options, key, trials
+        ).reshape(len(options), -1)
+
+    def predict(self, point: Point) -> Point:
+        return {}
+
+    def figures(self, sums: Sequence[float], trials: int) -> Point:
+        bits = self.streams * self.modulation.bits_per_symbol
+        variance = _intervals.variance_of_mean(sums[4], sums[5], trials) / bits**2
+        return {
+            **_intervals.rate("ber", sums[0], sums[1], trials, bits),
+            **_intervals.rate("ser", sums[2], sums[3], trials, self.streams),
+            **_intervals.mean("information", 1 - sums[4] / (trials * bits), variance),
+            "flagged": sums[8] / trials,
+        }
+
+
+class RecoverySweep:
+    """NMSE and success over a grid of problems: Gaussian matrices and Bernoulli-Gaussian signals.
+
+    Args:
+        unknowns: N.
+        rate: M / N, one value or several.
+        density: The share of non-zeros, likewise.
+        snr_db: Likewise.
+        methods: Of `recover`. All see the same draws, and are told nothing.
+        is_complex: Whether A and x are.
+        success_db: The NMSE below which a signal counts as recovered.
+    """
+
+    default_trials = 1000
+    wrong_column = 4
+
+    def __init__(
+        self,
+        unknowns: int = 500,
+        *,
+        rate: ArrayLike = 0.5,
+        density: ArrayLike = 0.1,
+        snr_db: ArrayLike = 40,
+        methods: str | Sequence[str] = ("auto",),
+        is_complex: bool = False,
+        success_db: float = -20,
+    ) -> None:
+        self.unknowns = as_count("unknowns", unknowns)
+        self.axes = {
+            "rate": _axis("rate", rate),
+            "density": _axis("density", density),
+            "snr_db": _axis("snr_db", snr_db),
+        }
+        self.points = [
+            dict(zip(self.axes, values, strict=True))
+            for values in itertools.product(*self.axes.values())
+        ]
+        self.methods, self.is_complex, self.success_db = (
+            _names(methods),
+            bool(is_complex),
+            float(success_db),
+        )
+        self.first_chunk = 32
+        self.longest_chunk = int(np.clip(2**30 // self.unknowns**2, 32, 8192))
+
+    def settings(self) -> dict[str, Any]:
+        names = ("unknowns", "methods", "is_complex", "success_db")
+        return {"sweep": "recovery", **self.axes, **{name: getattr(self, name) for name in names}}
+
+    def run_chunk(self, key: Key, trials: int) -> NDArray[np.float64]:
+        """``[methods, sums]``."""
+        point = self.points[key[1]]
+        methods = [as_choice("method", method, _core.RecoverMethod) for method in self.methods]
+        problem = (
+            max(round(point["rate"] * self.unknowns), 0),
+            self.unknowns,
+            point["density"],
+            point["snr_db"],
+        )
+        return _core.simulate_sensing(
+            *problem, self.is_complex, self.success_db, methods, key, trials
+        ).reshape(len(methods), -1)
+
+    def predict(self, point: Point) -> Point:
+        prior, snr_db = BernoulliGaussian(point["density"]), min(point["snr_db"], 200)
+        errors = state_evolution(
+            point["rate"], prior, snr_db, iterations=200, is_complex=self.is_complex
+        )
+        return {"predicted_db": float(errors[-1])}
+
+    def figures(self, sums: Sequence[float], trials: int) -> Point:
+        error, energy = max(sums[0], 1e-300), max(sums[2], 1e-300)
+        # Error and energy rise together, so leaving their covariance out errs on the wide side.
+        relative = sum(
+            _intervals.variance_of_mean(total, squares, trials) / (total / trials) ** 2
+            for total, squares in ((error, sums[1]), (energy, sums[3]))
+            if squares
+        )
+        return {
+            **_intervals.mean(
+                "nmse_db", 10 * math.log10(error / energy), relative * (10 / math.log(10)) ** 2
+            ),
+            **_intervals.rate("success", trials - sums[4], trials - sums[4], trials, 1),
+            "flagged": sums[6] / trials,
+        }
+
+
+Sweep = DetectionSweep | RecoverySweep

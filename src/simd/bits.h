@@ -1,0 +1,50 @@
+// Small whole numbers carried in the low bits of a lane, and tables indexed lane by lane.
+#pragma once
+
+#include <bit>
+
+#include "simd/lane.h"
+
+UNMIX_KERNEL_BEGIN
+
+/// Lanes are read here as unsigned integers of their own width.
+template <class T>
+struct Bits {
+  using V = Lane<T>;
+  using Unsigned = hwy::MakeUnsigned<T>;
+  static constexpr int kMantissa = std::numeric_limits<T>::digits - 1;
+
+  static HWY_INLINE V of(Unsigned value) {
+    return hn::BitCast(typename V::Tag{}, hn::Set(Tag{}, value));
+  }
+  static HWY_INLINE V low(int count) {
+    return of((Unsigned{1} << static_cast<unsigned>(count)) - 1);
+  }
+  static HWY_INLINE V both(V a, V b) { return hn::And(a.raw, b.raw); }
+  static HWY_INLINE V either(V a, V b) { return hn::Or(a.raw, b.raw); }
+  static HWY_INLINE V without(V a, V mask) { return hn::AndNot(mask.raw, a.raw); }
+  static HWY_INLINE V up(V a, int count) { return back(hn::ShiftLeftSame(raw(a), count)); }
+  static HWY_INLINE V down(V a, int count) { return back(hn::ShiftRightSame(raw(a), count)); }
+
+  /// The bits of a whole number from 0 to below 2^count.
+  static HWY_INLINE V from_number(V number, int count) { return both(number + kWhole, low(count)); }
+  static HWY_INLINE V to_number(V bits) { return either(bits, kWhole) - kWhole; }
+
+  /// Each lane's own entry of `table[index]`.
+  static HWY_INLINE V gather(const V* table, V index) {
+    const hn::RebindToSigned<typename V::Tag> tag;
+    const auto rows = hn::ShiftLeft<std::bit_width(V::kWidth) - 1>(hn::BitCast(tag, index.raw));
+    return hn::GatherIndex(typename V::Tag{}, reinterpret_cast<const T*>(table),
+                           hn::Or(rows, hn::Iota(tag, 0)));
+  }
+
+ private:
+  using Tag = hn::RebindToUnsigned<typename V::Tag>;
+  /// From here on the last bit of a number is worth 1.
+  static constexpr T kWhole = static_cast<T>(Unsigned{1} << static_cast<unsigned>(kMantissa));
+
+  static HWY_INLINE auto raw(V a) { return hn::BitCast(Tag{}, a.raw); }
+  static HWY_INLINE V back(hn::Vec<Tag> bits) { return hn::BitCast(typename V::Tag{}, bits); }
+};
+
+UNMIX_KERNEL_END
