@@ -48,9 +48,12 @@ class RobustMean {
   double variance_ = 1;
 };
 
-int main() {
+int main() try {
   const auto ascent =
       unmix::coordinate_ascent(RobustMean({4.8, 5.1, 5.3, 4.9, 5.0, 4.7, 5.2, 90}), {.starts = 3});
   std::cout << "mean " << ascent.model.mean << ", ELBO " << ascent.elbo.back() << '\n';
   return std::abs(ascent.model.mean - 5) < 0.1 ? 0 : 1;
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 1;
 }

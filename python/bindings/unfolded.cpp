@@ -12,7 +12,8 @@ namespace {
 template <class T>
 std::size_t predict(const Unfolded& self, nb::handle y, nb::handle x, nb::handle status,
                     int threads, nb::handle progress) {
-  const Unfolded network = self;  // Another thread may be training it
+  // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): another thread may be training it
+  const Unfolded network = self;
   const Buffer measured(y);
   const ArrayView view = measured.view();
   const Contiguous<T> estimate(x);

@@ -227,7 +227,7 @@ BlockDetection<T> detect_block(const BlockProblem& problem,
     const ComplexMatrix y = block_of(problem.y, batch, block);
     ChannelEstimate channel(y, block_of(problem.y_pilots, batch, block),
                             block_of(problem.pilots, batch, block), problem.noise);
-    const Vectors received = y.cast<std::complex<T>>();
+    const Vectors& received = y.cast<std::complex<T>>();
     Vectors h;
     Detection<T> found;
     for (int round = 0; channel.usable && y.cols() > 0 && round < kMostRounds; ++round) {

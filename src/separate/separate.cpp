@@ -231,7 +231,7 @@ RowMajor matrix_of(const ArrayView& array, const char* name) {
 }
 
 Eigen::ArrayXXd powers_of(const ArrayView& gains) {
-  const Eigen::ArrayXXd powers = matrix_of(gains, "the gains").cwiseAbs2();
+  Eigen::ArrayXXd powers = matrix_of(gains, "the gains").cwiseAbs2();
   if (powers.rows() != powers.cols() || powers.rows() < 2)
     refuse("the gains have shape ", gains.shape(),
            "; they must be square, for two or more sources");

@@ -19,7 +19,8 @@ Axes axes_of(const Matrix& symmetric, std::size_t parts, const Matrix& reference
       const E turn = row.row(0).cwiseProduct(vector.transpose()).sum();
       if (std::abs(turn) > 0) vector *= std::abs(turn) / turn;
     }
-    return {pairs.values.reverse().transpose().replicate(parts, 1).reshaped(), as_real(vectors)};
+    return {pairs.values.reverse().transpose().replicate(static_cast<Index>(parts), 1).reshaped(),
+            as_real(vectors)};
   };
   return parts == 2 ? of(as_complex(symmetric), as_complex(reference)) : of(symmetric, reference);
 }

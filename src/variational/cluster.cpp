@@ -151,6 +151,16 @@ Matrix statistics_of(const Clusters& start, const Points& points, double total) 
   return statistics;
 }
 
+/// A component that has faded costs the ELBO nothing, so no move deletes it.
+Matrix without_empty_components(const Matrix& statistics) {
+  const double least = std::min(0.5, statistics.col(0).maxCoeff());
+  std::vector<Index> kept;
+  for (Index k = 0; k < statistics.rows(); ++k) {
+    if (statistics(k, 0) >= least) kept.push_back(k);
+  }
+  return statistics(kept, Eigen::all);
+}
+
 void describe(const MixtureSetting& s, Matrix statistics, Index components, Clustering& out) {
   statistics.conservativeResizeLike(Matrix::Zero(components, statistics.cols()));
   const WeightFactor weights(statistics.col(0), s.weight_prior, s.concentration, s.truncation);
@@ -256,8 +266,9 @@ Clustering cluster(const ArrayView& data, const ClusterOptions& options, const A
   run_tasks(1, 1, execution, [&](std::size_t) {
     const Ascent<MixtureModel> ascent = coordinate_ascent(MixtureModel(setting), options.ascent);
     static_cast<AscentSummary&>(result) = ascent;
-    describe(setting, ascent.model.statistics(),
-             options.components.value_or(ascent.model.statistics().rows()), result);
+    const Matrix& all = ascent.model.statistics();
+    const Matrix kept = options.components ? all : without_empty_components(all);
+    describe(setting, kept, options.components.value_or(kept.rows()), result);
   });
   for (double& elbo : result.elbo) elbo -= total * points.scale.array().log().sum();
   return result;

@@ -92,8 +92,9 @@ TEST_P(Detect, AWhiteCovarianceAndAChannelErrorAreJustNoise) {
   problem.noise_cov = {covariance.data(), {3, 3}};
   problem.h_error = 0.0625;
   problem.prior_llr = {priors.data(), {2, 4}};
-  const auto expected = detect<double>(link.problem(), link.modulation);
-  const auto actual = detect<double>(problem, link.modulation);
+  const DetectOptions ep{.method = DetectMethod::kEp};
+  const auto expected = detect<double>(link.problem(), link.modulation, ep);
+  const auto actual = detect<double>(problem, link.modulation, ep);
   for (std::size_t i = 0; i < expected.llr.size(); ++i)
     EXPECT_NEAR(actual.llr[i], expected.llr[i], 1e-6);
 }

@@ -44,7 +44,7 @@ double loss(const Model& model, Weights* gradient) {
   return sum;
 }
 
-void expect_finite_differences(Model model) {
+void expect_finite_differences(const Model& model) {
   Weights gradient = model.weights.zeros(!model.uses_prior());
   loss(model, &gradient);
   for (std::size_t part = 0; part < gradient.count(); ++part) {

@@ -12,6 +12,7 @@ from ._limits import MAX_TABLE_BYTES, require_within_limit
 # Each row that is not empty, with its number in the file.
 Rows: TypeAlias = list[tuple[int, list[str]]]
 
+MISSING = frozenset(("", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "."))
 _SAMPLE_LINES = 200
 _MOST_CELLS = 2**27
 
@@ -21,6 +22,21 @@ def read_cells(path: Path) -> Rows:
     rows = _sheet(path) if path.suffix.lower() == ".xlsx" else _text(path)
     stripped = ((number, [cell.strip() for cell in row]) for number, row in rows)
     return [(number, row) for number, row in stripped if any(row)]
+
+
+def number_in(cell: str) -> complex | None:
+    """Reads 1.5, 1+2i, (1+2j) and the like."""
+    text = re.sub(r"\s*([+-])\s*", r"\1", cell.replace("\u2212", "-")).replace("+-", "-")
+    if "_" in text or not (re.search(r"\d", text) or text.lower().lstrip("+-") in ("inf", "nan")):
+        return None
+    try:
+        return complex(re.sub(r"\*?[iIJ](\)?)$", r"j\1", text))
+    except ValueError:
+        return None
+
+
+def looks_numeric(cell: str) -> bool:
+    return number_in(cell.replace(",", ".")) is not None
 
 
 def _sheet(path: Path) -> Rows:
@@ -62,7 +78,7 @@ def _text(path: Path) -> Rows:
     except UnicodeDecodeError:
         raise ValueError("it is not UTF-8 text; save it as UTF-8") from None
     if "\0" in text:
-        raise ValueError("it is not UTF-8 text; save it as UTF-8")
+        raise ValueError("it has NUL bytes, as UTF-16 and binary files do; save it as UTF-8 text")
     lines = text.split("\n")
     delimiter = _delimiter([line for line in lines[-_SAMPLE_LINES:] if line.strip()], lines[0])
     if delimiter is None:
