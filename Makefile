@@ -3,10 +3,11 @@ VENV ?= .venv
 PYTHON ?= python3
 BIN := $(abspath $(VENV))/bin
 BUILD := build/release
-CXX_FILES = $(shell git ls-files -co --exclude-standard '*.h' '*.cpp')
-PIP_BUILD := --no-build-isolation -Cbuild-dir=$(BUILD)
+CXX_FILES = $(shell git ls-files -co --exclude-standard '*.h' '*.cpp' '*.cu')
+CUDA ?= OFF
+PIP_BUILD := --no-build-isolation -Cbuild-dir=$(BUILD) -Ccmake.define.UNMIX_CUDA=$(CUDA)
 
-.PHONY: demo test build lint format sanitize wheel check-install bench clean
+.PHONY: demo test build lint format sanitize wheel check-install cuda bench clean
 
 demo: build
 	$(BIN)/unmix demo
@@ -52,6 +53,10 @@ wheel: build
 
 check-install: wheel
 	PYTHON=$(PYTHON) scripts/check_install.sh $(BUILD) dist/*.whl
+
+cuda:
+	$(MAKE) build CUDA=ON
+	$(BIN)/pytest -rs tests/python/test_detect_cuda.py
 
 # Peers read OPENBLAS_CORETYPE and OPENBLAS_L2_SIZE, which can halve their speed.
 bench: $(VENV)/ready

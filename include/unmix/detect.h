@@ -49,6 +49,11 @@ enum class EpVariant : std::uint8_t {
   kTextbook,    ///< Cespedes et al. 2014, as in Sionna: overconfident when M is close to K
 };
 
+enum class Device : std::uint8_t {
+  kCpu,
+  kCuda,  ///< For EP, AMP, LMMSE and ZF, in a build with UNMIX_CUDA. The arrays stay on the host
+};
+
 struct DetectOptions {
   DetectMethod method = DetectMethod::kAuto;
   Demap demap = Demap::kApp;
@@ -59,6 +64,7 @@ struct DetectOptions {
   std::optional<double> damping = std::nullopt;
   /// For K-best: 1 to 256, by default 32. Time grows a little faster than in proportion.
   std::optional<int> paths = std::nullopt;
+  Device device = Device::kCpu;
 };
 
 struct DetectionShape {
@@ -99,8 +105,8 @@ namespace detection {
 struct Plan;
 }
 
-/// A detector to keep and call again. It is immutable, so threads may share it. On one thread, a
-/// call with sizes that thread has seen before allocates nothing.
+/// A detector to keep and call again. It is immutable, so threads may share it. On one CPU thread,
+/// a call with sizes that thread has seen before allocates nothing.
 ///
 /// `T` is the precision of the work and of the results, whatever the type of the inputs.
 /// A wrong call throws `std::invalid_argument`.

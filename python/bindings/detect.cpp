@@ -125,11 +125,13 @@ void bind_detect(nb::module_& module) {
       .value("calibrated", EpVariant::kCalibrated)
       .value("textbook", EpVariant::kTextbook);
 
+  nb::enum_<Device>(module, "Device").value("cpu", Device::kCpu).value("cuda", Device::kCuda);
+
   nb::class_<DetectOptions>(module, "DetectOptions")
       .def(nb::init<DetectMethod, Demap, EpVariant, std::optional<int>, std::optional<double>,
-                    std::optional<int>>(),
+                    std::optional<int>, Device>(),
            "method"_a, "demap"_a, "variant"_a, "iterations"_a.none(), "damping"_a.none(),
-           "paths"_a.none());
+           "paths"_a.none(), "device"_a);
 
   module.def(
       "detect_block",

@@ -25,6 +25,9 @@ class Demap(enum.Enum):
 class EpVariant(enum.Enum):
     calibrated = 0
 
+class Device(enum.Enum):
+    cpu = 0
+
 class DetectOptions:
     def __init__(
         self,
@@ -34,6 +37,7 @@ class DetectOptions:
         iterations: int | None,
         damping: float | None,
         paths: int | None,
+        device: Device,
     ) -> None: ...
 
 def detect_block(

@@ -70,6 +70,7 @@ def detect(
     paths: int | None = None,
     demap: Literal["app", "maxlog"] = "app",
     variant: Literal["calibrated", "textbook"] = "calibrated",
+    device: Literal["cpu", "cuda"] = "cpu",
     outputs: str | Collection[str] | None = None,
     out: Detection | None = None,
     threads: int | None = None,
@@ -96,6 +97,8 @@ def detect(
         paths: For K-best: 1 to 256, by default 32.
         demap: ``"app"`` sums over the points; ``"maxlog"`` keeps the likeliest.
         variant: ``"textbook"`` is the EP of Cespedes et al. and Sionna, which is overconfident.
+        device: ``"cuda"`` streams the batch through a GPU, for EP, AMP, LMMSE and ZF. It needs a
+            build with CUDA, and never falls back to the CPU.
         outputs: The attributes to compute, such as ``"llr"``; by default, all.
         out: An earlier result of the same shape and precision, to be overwritten and returned.
         threads: The most threads to use; by default, all. No bit of the result depends on it.
@@ -114,10 +117,11 @@ def detect(
     )
     if type(modulation) is list:
         modulation = tuple(modulation)
+    settings = (modulation, method, demap, variant, iterations, damping, paths, device)
     try:
-        detector = _cached_detector(modulation, method, demap, variant, iterations, damping, paths)
+        detector = _cached_detector(*settings)
     except TypeError:  # An unhashable argument: build without the cache, to name it.
-        detector = _detector(modulation, method, demap, variant, iterations, damping, paths)
+        detector = _detector(*settings)
 
     wanted = _ALL if outputs is None else _mask(outputs if type(outputs) is str else tuple(outputs))
     one_llr = prior_llr is None and wanted & _BOTH_LLRS == _BOTH_LLRS
@@ -146,6 +150,7 @@ def native_options(
     iterations: object = None,
     damping: object = None,
     paths: object = None,
+    device: str = "cpu",
 ) -> _core.DetectOptions:
     return _core.DetectOptions(
         as_choice("method", method, _core.DetectMethod),
@@ -154,6 +159,7 @@ def native_options(
         None if iterations is None else as_count("iterations", iterations),
         None if damping is None else as_number("damping", damping),
         None if paths is None else as_count("paths", paths),
+        as_choice("device", device, _core.Device),
     )
 
 

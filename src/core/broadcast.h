@@ -22,7 +22,7 @@ struct MatrixLayout {
   std::ptrdiff_t row_stride = 0;
   std::ptrdiff_t column_stride = 0;
 
-  explicit operator bool() const { return data != nullptr; }
+  constexpr explicit operator bool() const { return data != nullptr; }
 };
 
 /// Describes the last `axes` (0, 1 or 2) axes of `array`, broadcast to `rows` x `columns`.

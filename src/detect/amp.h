@@ -11,8 +11,8 @@ class ApproximateMessagePassing {
   using C = Complex<V>;
 
  public:
-  ApproximateMessagePassing(const Job& job, Channel<V>& channel, const Symbols<V>& symbols,
-                            Scratch& scratch)
+  UNMIX_HD ApproximateMessagePassing(const Job& job, Channel<V>& channel, const Symbols<V>& symbols,
+                                     Scratch& scratch)
       : plan_(job.plan),
         channel_(channel),
         symbols_(symbols),
@@ -22,7 +22,7 @@ class ApproximateMessagePassing {
         scaled_residual_(scratch.take<C>(job.antennas)),
         gram_(job.streams, scratch) {}
 
-  void solve(Decisions<V>& decisions) {
+  UNMIX_HD void solve(Decisions<V>& decisions) {
     if (channel_.new_h) independent_ = columns_look_independent();
     channel_.faults.require(independent_, Status::kUnsuited);
     for (std::size_t k = 0; k < channel_.streams; ++k)
@@ -39,7 +39,7 @@ class ApproximateMessagePassing {
  private:
   /// On correlated columns AMP settles, confidently, on wrong symbols that fit y. For independent
   /// entries, -(M - 1) ln(1 - |correlation|^2) of a pair of columns is exponential with mean 1.
-  MaskOf<V> columns_look_independent() {
+  UNMIX_HD MaskOf<V> columns_look_independent() {
     gram(channel_.h, channel_.antennas, gram_);
     V total = 0;
     V largest = 0;
@@ -70,7 +70,7 @@ class ApproximateMessagePassing {
   }
 
   /// One pass over H, a row at a time.
-  void linear_step() {
+  UNMIX_HD void linear_step() {
     for (std::size_t k = 0; k < channel_.streams; ++k) messages_[k] = {zero<C>(), 0};
     V misfit = 0;
     for (std::size_t m = 0; m < channel_.antennas; ++m) {
@@ -97,7 +97,7 @@ class ApproximateMessagePassing {
     }
   }
 
-  void scalar_step(bool last) {
+  UNMIX_HD void scalar_step(bool last) {
     symbols_.all_moments(messages_, 1, posteriors_);
     change_ = 0;
     for (std::size_t k = 0; k < channel_.streams; ++k) {
@@ -110,7 +110,7 @@ class ApproximateMessagePassing {
   }
 
   /// At a fixed point y - Hx is no larger than the noise, whatever the variances claim.
-  void require_convergence() {
+  UNMIX_HD void require_convergence() {
     V misfit = 0;
     for (std::size_t m = 0; m < channel_.antennas; ++m) {
       misfit = norm_add(channel_.y[m] - predict(m).mean, misfit);

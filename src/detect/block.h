@@ -9,14 +9,14 @@ UNMIX_KERNEL_BEGIN
 using namespace detection;
 
 template <class V>
-LaneOffsets<V> offsets_of(const Place* block, Operand operand) {
+UNMIX_HD LaneOffsets<V> offsets_of(const Place* block, Operand operand) {
   LaneOffsets<V> offsets;
   for (std::size_t lane = 0; lane < V::kWidth; ++lane) offsets[lane] = block[lane][operand];
   return offsets;
 }
 
 template <class E>
-void load(const Job& job, const Place* block, Operand operand, E* out) {
+UNMIX_HD void load(const Job& job, const Place* block, Operand operand, E* out) {
   load_lanes(job.inputs[operand], offsets_of<RealOf<E>>(block, operand), out);
 }
 
@@ -45,9 +45,15 @@ struct Faults {
   MaskOf<V> doubtful;  ///< The lanes that deserve more effort
 };
 
+/// Whether double precision may succeed where single ended with this status.
+template <class Code>
+HWY_INLINE auto is_failure_of_precision(Code code) {
+  return (code > 0) & (code < static_cast<int>(Status::kNotConverged));
+}
+
 /// The sum of |re| + |im|: a size that cannot underflow, and that a NaN or infinity spoils.
 template <class E>
-RealOf<E> magnitude(const E* values, std::size_t count) {
+UNMIX_HD RealOf<E> magnitude(const E* values, std::size_t count) {
   using V = RealOf<E>;
   const V* parts = reinterpret_cast<const V*>(values);
   const std::size_t size = count * kParts<E>;

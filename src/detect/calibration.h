@@ -18,12 +18,9 @@ class Calibration {
   using T = typename V::Scalar;
   static constexpr std::size_t kSymptoms = 11;
   static constexpr std::size_t kRow = kSymptoms + 2;
-  static constexpr T kWeights[] = {
-#include "detect/calibration_weights.inc"
-  };
 
  public:
-  Calibration(const Job& job, const Symbols<V>& symbols, Scratch& scratch)
+  UNMIX_HD Calibration(const Job& job, const Symbols<V>& symbols, Scratch& scratch)
       : symbols_(symbols),
         size_(symbols.template unknowns<E>()),
         antennas_(static_cast<double>(job.antennas)),
@@ -40,7 +37,7 @@ class Calibration {
   }
 
   /// Notes the first iteration, which is LMMSE.
-  void start(const Site<E>* sites, const Gaussian<E>* cavities) {
+  UNMIX_HD void start(const Site<E>* sites, const Gaussian<E>* cavities) {
     V left_by_priors = 0;
     V separation = 0;
     for (std::size_t i = 0; i < size_; ++i) {
@@ -52,7 +49,11 @@ class Calibration {
     symptoms_[7] = clamp(log(separation / size_), -6, 4) * (1.0 / 3);
   }
 
-  void finish(const LinearStep<E>& linear, const Moments<E>* posteriors, Gaussian<E>* cavities) {
+  UNMIX_HD void finish(const LinearStep<E>& linear, const Moments<E>* posteriors,
+                       Gaussian<E>* cavities) {
+    static constexpr T kWeights[] = {
+#include "detect/calibration_weights.inc"
+    };
     examine(linear, posteriors, cavities);
     Gain doubt{0, 0};
     for (const T* unit = kWeights; unit != std::end(kWeights); unit += kRow) {
@@ -75,10 +76,12 @@ class Calibration {
     V share;
   };
 
-  const Alphabet<T>& alphabet(std::size_t i) const { return symbols_.template alphabet<E>(i); }
+  UNMIX_HD const Alphabet<T>& alphabet(std::size_t i) const {
+    return symbols_.template alphabet<E>(i);
+  }
 
-  void examine(const LinearStep<E>& linear, const Moments<E>* posteriors,
-               const Gaussian<E>* cavities) {
+  UNMIX_HD void examine(const LinearStep<E>& linear, const Moments<E>* posteriors,
+                        const Gaussian<E>* cavities) {
     V hesitancy = 0;
     V log_gain = 0;
     for (std::size_t i = 0; i < size_; ++i) {

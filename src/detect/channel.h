@@ -21,7 +21,7 @@ class Channel {
   using C = Complex<V>;
 
  public:
-  Channel(const Job& job, Scratch& scratch)
+  UNMIX_HD Channel(const Job& job, Scratch& scratch)
       : antennas(job.antennas),
         streams(job.streams),
         h(scratch.take<C>(antennas * streams + 1)),
@@ -40,7 +40,7 @@ class Channel {
   }
 
   /// Loads `block`, keeping whatever it has in common with `previous`, which may be null.
-  void load_block(const Place* block, const Place* previous) {
+  UNMIX_HD void load_block(const Place* block, const Place* previous) {
     new_noise = !same_operand<V>(block, previous, kNoise);
     new_h = !same_operand<V>(block, previous, kH) || !same_operand<V>(block, previous, kNoiseCov) ||
             !same_operand<V>(block, previous, kHError) || (new_noise && error_ != nullptr);
@@ -61,7 +61,7 @@ class Channel {
   bool new_noise = true;
 
  private:
-  void load_channel(const Place* block) {
+  UNMIX_HD void load_channel(const Place* block) {
     channel_faults_ = {0, V(0) > 0};
     load(job_, block, kH, h);
     if (!job_.plan.all_unit_energy) absorb_constellation_gains();
@@ -73,7 +73,7 @@ class Channel {
     }
   }
 
-  void absorb_constellation_gains() {
+  UNMIX_HD void absorb_constellation_gains() {
     for (std::size_t m = 0; m < antennas; ++m) {
       for (std::size_t k = 0; k < streams; ++k) {
         h[m * streams + k] = h[m * streams + k] * job_.plan.template modulation<T>(k).gain;
@@ -81,9 +81,11 @@ class Channel {
     }
   }
 
-  void measure_level() { level_ = magnitude(h, antennas * streams) / (antennas * streams); }
+  UNMIX_HD void measure_level() {
+    level_ = magnitude(h, antennas * streams) / (antennas * streams);
+  }
 
-  void normalise_units() {
+  UNMIX_HD void normalise_units() {
     measure_level();
     channel_faults_.require(is_finite(level_), Status::kInvalidInput);
     // Further out, variances in the caller's units do not fit single precision.
@@ -104,7 +106,7 @@ class Channel {
   }
 
   /// The error in row m of H, times symbols it is independent of, is more noise at antenna m.
-  V estimation_noise(const Place* block, std::size_t m) {
+  UNMIX_HD V estimation_noise(const Place* block, std::size_t m) {
     MatrixLayout row = job_.inputs[kHError];
     row.data += static_cast<std::ptrdiff_t>(m) * row.row_stride;
     row.rows = 1;
@@ -118,7 +120,7 @@ class Channel {
     return sum;
   }
 
-  void whiten_rows(const Place* block) {
+  UNMIX_HD void whiten_rows(const Place* block) {
     const V thermal = max(in_our_units(given_noise_), noise_floor());
     whitened_noise_ = 0;
     for (std::size_t m = 0; m < antennas; ++m) {
@@ -134,7 +136,7 @@ class Channel {
   }
 
   /// Leaves in `covariance_` the covariance divided by its mean diagonal, `whitened_noise_`.
-  void load_covariance(const Place* block) {
+  UNMIX_HD void load_covariance(const Place* block) {
     load(job_, block, kNoiseCov, full_covariance_);
     const auto entry = [&](std::size_t i, std::size_t j) -> C& {
       return full_covariance_[i * antennas + j];
@@ -162,7 +164,7 @@ class Channel {
     covariance_->clear_padding();
   }
 
-  void whiten_covariance(const Place* block) {
+  UNMIX_HD void whiten_covariance(const Place* block) {
     load_covariance(block);
     for (std::size_t m = 0; m < antennas; ++m) whitener_->ridge(m) = 0;
     whitener_->compute(*covariance_);
@@ -170,7 +172,7 @@ class Channel {
     const double limit = is_single(job_.inputs[kNoiseCov].type) ? 1e7 : 1e14;
     for (std::size_t m = 0; m < antennas; ++m) {
       const V inflation = whitener_->inverse_diagonal(m) * covariance_->at(m, m).re;
-      channel_faults_.require(inflation < std::min(limit, kMaxVarianceInflation<V>),
+      channel_faults_.require(inflation < std::min(limit, double{kMaxVarianceInflation<V>}),
                               Status::kSingular);
     }
     for (std::size_t k = 0; k < streams; ++k) {
@@ -181,12 +183,12 @@ class Channel {
     measure_level();
   }
 
-  void whiten_y() {
+  UNMIX_HD void whiten_y() {
     y[antennas] = zero<C>();
     whitener_->multiply(y);
   }
 
-  void settle_noise() {
+  UNMIX_HD void settle_noise() {
     if (job_.inputs[kNoise]) {
       faults.require(is_finite(given_noise_) & (given_noise_ >= 0), Status::kInvalidInput);
     }
@@ -195,7 +197,7 @@ class Channel {
     faults.require_for_single((noise_variance > 1e-22) & (noise_variance < 1e22));
   }
 
-  void load_received(const Place* block) {
+  UNMIX_HD void load_received(const Place* block) {
     load(job_, block, kY, y);
     faults.require(is_finite(magnitude(y, antennas)), Status::kInvalidInput);
     for (std::size_t m = 0; m < antennas; ++m) y[m] = y[m] * scale_;

@@ -11,7 +11,7 @@ class Decisions {
   using C = Complex<V>;
 
  public:
-  Decisions(const Job& job, const Symbols<V>& symbols, Scratch& scratch)
+  UNMIX_HD Decisions(const Job& job, const Symbols<V>& symbols, Scratch& scratch)
       : job_(job),
         symbols_(symbols),
         bits_(job.plan.bits_per_symbol),
@@ -21,16 +21,11 @@ class Decisions {
         label_(scratch.take<V>(job.streams)),
         mean_(scratch.take<C>(job.streams)),
         variance_(scratch.take<V>(job.streams)) {
-    std::visit(
-        [&](const auto& out) {
-          wants_llr_ = !out.llr.empty() || !out.extrinsic.empty() || !out.bits.empty();
-          wants_symbols_ = !out.symbols.empty();
-          wants_moments_ = !out.mean.empty() || !out.var.empty();
-        },
-        job.out);
+    if (const auto* single = std::get_if<DetectionSpans<float>>(&job.out)) note_wanted(*single);
+    if (const auto* full = std::get_if<DetectionSpans<double>>(&job.out)) note_wanted(*full);
   }
 
-  void clear() {
+  UNMIX_HD void clear() {
     size_of_evidence_ = 0;
     for (std::size_t i = 0; i < job_.streams * bits_; ++i) llr_[i] = 0;
     for (std::size_t k = 0; k < job_.streams; ++k) {
@@ -56,19 +51,19 @@ class Decisions {
   }
 
   /// Decides an axis from the log-likelihood of each of its levels.
-  void decide_axis(std::size_t unknown, const V* evidence) {
+  UNMIX_HD void decide_axis(std::size_t unknown, const V* evidence) {
     const Axis& axis = symbols_.axis(unknown);
     record(symbols_.template alphabet<V>(unknown), axis.stream, evidence,
            component(mean_[axis.stream], axis.part));
   }
 
   /// Decides a stream from the log-likelihood of each of its points.
-  void decide_stream(std::size_t stream, const V* evidence) {
+  UNMIX_HD void decide_stream(std::size_t stream, const V* evidence) {
     record(symbols_.modulation(stream).plane, stream, evidence, mean_[stream]);
   }
 
   /// Writes the block's results. A lane with a fault says "nothing known".
-  void store(const Place* block, Faults<V>& faults) {
+  UNMIX_HD void store(const Place* block, Faults<V>& faults) {
     faults.require(is_finite(size_of_evidence_), Status::kInvalidInput);
     const auto failed = faults.code > 0;
     if (any(failed)) forget(failed);
@@ -77,12 +72,19 @@ class Decisions {
     if (const auto* out = std::get_if<DetectionSpans<float>>(&job_.out)) {
       store_to(*out, rows, faults);
     } else if constexpr (!kIsSingle<V>) {
-      store_to(std::get<DetectionSpans<double>>(job_.out), rows, faults);
+      store_to(*std::get_if<DetectionSpans<double>>(&job_.out), rows, faults);
     }
   }
 
  private:
-  void decide_axis(const Axis& axis, const Gaussian<V>& message) {
+  template <class Out>
+  UNMIX_HD void note_wanted(const DetectionSpans<Out>& out) {
+    wants_llr_ = !out.llr.empty() || !out.extrinsic.empty() || !out.bits.empty();
+    wants_symbols_ = !out.symbols.empty();
+    wants_moments_ = !out.mean.empty() || !out.var.empty();
+  }
+
+  UNMIX_HD void decide_axis(const Axis& axis, const Gaussian<V>& message) {
     const Alphabet<T>& alphabet = symbols_.modulation(axis.stream).axes[axis.part];
     symbols_.template posterior<V>(alphabet, axis.stream).score(message, evidence_);
     record(alphabet, axis.stream, evidence_, component(mean_[axis.stream], axis.part));
@@ -105,7 +107,7 @@ class Decisions {
     }
   }
 
-  void forget(MaskOf<V> failed) {
+  UNMIX_HD void forget(MaskOf<V> failed) {
     for (std::size_t i = 0; i < job_.streams * bits_; ++i) llr_[i] = select(failed, 0, llr_[i]);
     for (std::size_t k = 0; k < job_.streams; ++k) {
       const Alphabet<T>& plane = symbols_.modulation(k).plane;
@@ -115,7 +117,7 @@ class Decisions {
     }
   }
 
-  void restore_constellation_gains() {
+  UNMIX_HD void restore_constellation_gains() {
     for (std::size_t k = 0; k < job_.streams; ++k) {
       const T gain = symbols_.modulation(k).gain;
       mean_[k] = mean_[k] * gain;
@@ -123,7 +125,7 @@ class Decisions {
     }
   }
 
-  void add_priors(MaskOf<V> failed) {
+  UNMIX_HD void add_priors(MaskOf<V> failed) {
     for (std::size_t k = 0; k < job_.streams; ++k) {
       for (const std::size_t position : symbols_.modulation(k).plane.bit_position) {
         llr_[k * bits_ + position] += select(failed, 0, symbols_.prior_llr(k)[position]);
@@ -132,8 +134,8 @@ class Decisions {
   }
 
   template <class Out>
-  void store_to(const DetectionSpans<Out>& out, const LaneOffsets<V>& rows,
-                const Faults<V>& faults) {
+  UNMIX_HD void store_to(const DetectionSpans<Out>& out, const LaneOffsets<V>& rows,
+                         const Faults<V>& faults) {
     const std::size_t streams = job_.streams;
     const std::size_t bits = streams * bits_;
     if (!out.extrinsic.empty()) store_lanes(llr_, bits, rows, out.extrinsic.data());

@@ -5,7 +5,8 @@
 #include "core/parallel.h"
 #include "core/refuse.h"
 #include "core/scratch.h"
-#include "detect/job.h"
+#include "detect/device/streaming.h"
+#include "detect/outputs.h"
 #include "detect/validate.h"
 #include "unmix/detect.h"
 
@@ -91,22 +92,6 @@ void check_output(const char* name, std::span<Element> output, std::size_t size,
   }
 }
 
-/// Calls `visit(name, size, array of first, array of second)` for each result.
-template <class First, class Second, class Visitor>
-void for_each_output(const DetectionShape& shape, First& first, Second& second,
-                     const Visitor& visit) {
-  const std::size_t problems = shape.batch.elements();
-  const std::size_t symbols = Shape(problems, shape.streams).elements();
-  const std::size_t bits = Shape(symbols, shape.bits_per_symbol).elements();
-  visit("llr", bits, first.llr, second.llr);
-  visit("extrinsic", bits, first.extrinsic, second.extrinsic);
-  visit("bits", bits, first.bits, second.bits);
-  visit("symbols", symbols, first.symbols, second.symbols);
-  visit("mean", symbols, first.mean, second.mean);
-  visit("var", symbols, first.var, second.var);
-  visit("status", problems, first.status, second.status);
-}
-
 }  // namespace
 
 Detector::Detector(const std::vector<Constellation>& modulation, const DetectOptions& options)
@@ -135,11 +120,15 @@ std::size_t Detector::run(const DetectProblem& problem, const DetectionSpans<T>&
                 .shares_channels = batch.shares_channels(),
                 .inputs = layouts_of(problem, antennas, shape),
                 .out = out};
-  const std::size_t step = blocks_a_task(job);
-  const auto task = [&](std::size_t index) {
-    run_task<T>(isa, job, batch, index * step, std::min(step, batch.blocks() - index * step));
-  };
-  run_tasks(divide_up(batch.blocks(), step), problems, execution, std::cref(task));
+  if (plan_->device == Device::kCuda) {
+    solve_on_device<T>(job, problem, shape.batch, execution);
+  } else {
+    const std::size_t step = blocks_a_task(job);
+    const auto task = [&](std::size_t index) {
+      run_task<T>(isa, job, batch, index * step, std::min(step, batch.blocks() - index * step));
+    };
+    run_tasks(divide_up(batch.blocks(), step), problems, execution, std::cref(task));
+  }
   return problems - static_cast<std::size_t>(std::ranges::count(out.status, Status::kOk));
 }
 

@@ -12,8 +12,8 @@ class ExpectationPropagation {
   using V = RealOf<E>;
 
  public:
-  ExpectationPropagation(const Job& job, Channel<V>& channel, const Symbols<V>& symbols,
-                         Scratch& scratch)
+  UNMIX_HD ExpectationPropagation(const Job& job, Channel<V>& channel, const Symbols<V>& symbols,
+                                  Scratch& scratch)
       : plan_(job.plan),
         channel_(channel),
         symbols_(symbols),
@@ -26,14 +26,14 @@ class ExpectationPropagation {
         tilted_(scratch.take<Moments<E>>(linear_.size())),
         calibration_(job, symbols, scratch) {}
 
-  void solve(Decisions<V>& decisions) {
+  UNMIX_HD void solve(Decisions<V>& decisions) {
     start(0);
     iterate();
     for (std::size_t i = 0; i < linear_.size(); ++i) decisions.decide(i, cavities_[i]);
   }
 
   /// The first iteration. No prior is taken as narrower than `least_variance` squared spacings.
-  void start(double least_variance) {
+  UNMIX_HD void start(double least_variance) {
     const std::size_t unknowns = linear_.size();
     linear_.prepare();
     for (std::size_t i = 0; i < unknowns; ++i) sites_[i] = first_site(i, least_variance);
@@ -44,7 +44,7 @@ class ExpectationPropagation {
   }
 
   /// The others.
-  void iterate() {
+  UNMIX_HD void iterate() {
     if (plan_.iterations == 1) return;
     const bool textbook = plan_.variant == EpVariant::kTextbook;
     if (!textbook) calibration_.start(sites_, cavities_);
@@ -63,7 +63,7 @@ class ExpectationPropagation {
   }
 
   /// The summed posterior variance over the squared spacing, which is about the expected errors.
-  V hesitancy() {
+  UNMIX_HD V hesitancy() {
     symbols_.all_moments(cavities_, 1, tilted_);
     V sum = 0;
     for (std::size_t i = 0; i < linear_.size(); ++i)
@@ -72,10 +72,10 @@ class ExpectationPropagation {
     return sum;
   }
 
-  const LinearStep<E>& linear() const { return linear_; }
-  const InverseFactor<E>& first_factor() const { return first_factor_; }
-  const Site<E>* sites() const { return sites_; }
-  const Gaussian<E>* cavities() const { return cavities_; }
+  UNMIX_HD const LinearStep<E>& linear() const { return linear_; }
+  UNMIX_HD const InverseFactor<E>& first_factor() const { return first_factor_; }
+  UNMIX_HD const Site<E>* sites() const { return sites_; }
+  UNMIX_HD const Gaussian<E>* cavities() const { return cavities_; }
 
  private:
   HWY_INLINE Site<E> first_site(std::size_t i, double least_variance) const {
@@ -89,7 +89,7 @@ class ExpectationPropagation {
                                             symbols_.template alphabet<E>(i).min_squared_distance)};
   }
 
-  void update_cavities(const InverseFactor<E>& factor) {
+  UNMIX_HD void update_cavities(const InverseFactor<E>& factor) {
     const V inflation = linear_.cavities(sites_, factor, cavities_);
     const bool regularised = plan_.method != DetectMethod::kZf;
     channel_.faults.require(

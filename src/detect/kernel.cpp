@@ -1,5 +1,5 @@
 // The block loop, compiled once for each instruction set.
-#include "detect/amp.h"
+#include "detect/block_solver.h"
 #include "detect/hybrid.h"
 #include "detect/ml.h"
 
@@ -9,7 +9,7 @@ UNMIX_KERNEL_BEGIN
 template <class V>
 void collect_retries(const Faults<V>& faults, const Place* block, Place* places,
                      std::size_t& retries) {
-  const auto failed = (faults.code > 0) & (faults.code < static_cast<int>(Status::kNotConverged));
+  const auto failed = is_failure_of_precision(faults.code);
   const auto retry = kIsSingle<V> ? failed | faults.doubtful : faults.doubtful;
   if (!any(retry)) return;
   typename V::Scalar wanted[V::kWidth];
@@ -23,21 +23,12 @@ void collect_retries(const Faults<V>& faults, const Place* block, Place* places,
 template <class V, class Method>
 std::size_t solve_with(const Job& job, std::span<Place> places) {
   Scratch scratch;
-  Channel<V> channel(job, scratch);
-  Symbols<V> symbols(job, scratch);
-  Decisions<V> decisions(job, symbols, scratch);
-  Method method(job, channel, symbols, scratch);
-
+  BlockSolver<V, Method> solver(job, scratch);
   std::size_t retries = 0;
   const Place* previous = nullptr;
   for (std::size_t first = 0; first < places.size(); first += V::kWidth) {
     const Place* block = &places[first];
-    channel.load_block(block, previous);
-    symbols.load_block(block, channel.faults);
-    decisions.clear();
-    method.solve(decisions);
-    decisions.store(block, channel.faults);
-    collect_retries(channel.faults, block, places.data(), retries);
+    collect_retries(solver.solve(block, previous), block, places.data(), retries);
     previous = retries <= first ? block : nullptr;  // Retries may have overwritten it
   }
   return retries;
@@ -47,14 +38,11 @@ template <class V>
 std::size_t solve(const Job& job, std::span<Place> places) {
   const Plan& plan = job.plan;
   if (plan.method == DetectMethod::kMl) return solve_with<V, MaximumLikelihood<V>>(job, places);
-  if (plan.method == DetectMethod::kAmp)
-    return solve_with<V, ApproximateMessagePassing<V>>(job, places);
   if (plan.method == DetectMethod::kAuto || plan.method == DetectMethod::kKbest)
     return solve_with<V, Hybrid<V>>(job, places);
-  if (plan.method == DetectMethod::kEp && plan.all_on_axes) {
-    return solve_with<V, ExpectationPropagation<V>>(job, places);
-  }
-  return solve_with<V, ExpectationPropagation<Complex<V>>>(job, places);
+  return with_gaussian_method<V>(plan, [&]<class Method>(std::type_identity<Method>) {
+    return solve_with<V, Method>(job, places);
+  });
 }
 
 UNMIX_KERNEL_END

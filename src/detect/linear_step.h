@@ -20,7 +20,7 @@ class LinearStep {
   using C = Complex<V>;
 
  public:
-  LinearStep(Channel<V>& channel, const Symbols<V>& symbols, Scratch& scratch)
+  UNMIX_HD LinearStep(Channel<V>& channel, const Symbols<V>& symbols, Scratch& scratch)
       : channel_(channel),
         symbols_(symbols),
         complex_gram_(channel.streams, scratch),
@@ -32,11 +32,11 @@ class LinearStep {
     for (std::size_t i = size(); i < gram_.padded_size(); ++i) matched_[i] = anchor_[i] = zero<E>();
   }
 
-  std::size_t size() const { return gram_.size(); }
+  UNMIX_HD std::size_t size() const { return gram_.size(); }
   HWY_INLINE V column_energy(std::size_t i) const { return real(gram_.at(i, i)); }
 
   /// Forms H'H, unless the channel is the last block's, and H'y.
-  void prepare() {
+  UNMIX_HD void prepare() {
     if (channel_.new_h) {
       gram(channel_.h, channel_.antennas, complex_gram_);
       if constexpr (!kIsComplex<E>) split_gram_into_axes();
@@ -52,14 +52,15 @@ class LinearStep {
   }
 
   /// C = (H'H + noise diag(site precisions))^-1, the posterior covariance over the noise variance.
-  void factorise(const Site<E>* sites, InverseFactor<E>& factor) const {
+  UNMIX_HD void factorise(const Site<E>* sites, InverseFactor<E>& factor) const {
     for (std::size_t i = 0; i < size(); ++i)
       factor.ridge(i) = sites[i].precision * channel_.noise_variance;
     factor.compute(gram_);
   }
 
   /// The posterior of each unknown, divided by its own site. Returns the largest C_ii (H'H)_ii.
-  V cavities(const Site<E>* sites, const InverseFactor<E>& factor, Gaussian<E>* cavity) const {
+  UNMIX_HD V cavities(const Site<E>* sites, const InverseFactor<E>& factor,
+                      Gaussian<E>* cavity) const {
     // Solving for the step from the site means, not for the mean itself, avoids subtracting a
     // confident site from a posterior that it dominates.
     V distance = 0;
@@ -86,12 +87,12 @@ class LinearStep {
   }
 
   /// After `cavities`.
-  void posterior_mean(E* mean) const {
+  UNMIX_HD void posterior_mean(E* mean) const {
     for (std::size_t i = 0; i < size(); ++i) mean[i] = anchor_[i] + step_[i];
   }
 
   /// |y - Hx|^2 over the noise variance. Going through H'H would cancel at high SNR.
-  V misfit(const Moments<E>* unknowns) const {
+  UNMIX_HD V misfit(const Moments<E>* unknowns) const {
     C* const x = complex_matched_;
     for (std::size_t i = 0; i < size(); ++i) {
       if constexpr (kIsComplex<E>) {
@@ -113,7 +114,7 @@ class LinearStep {
   }
 
  private:
-  Triangle<E> model_gram(Scratch& scratch) const {
+  UNMIX_HD Triangle<E> model_gram(Scratch& scratch) const {
     if constexpr (kIsComplex<E>) {
       return complex_gram_;
     } else {
@@ -123,7 +124,7 @@ class LinearStep {
     }
   }
 
-  void split_gram_into_axes() {
+  UNMIX_HD void split_gram_into_axes() {
     for (std::size_t i = 0; i < size(); ++i) {
       const Axis row = symbols_.axis(i);
       for (std::size_t j = 0; j <= i; ++j) {

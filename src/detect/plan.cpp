@@ -41,7 +41,12 @@ Plan::Plan(const std::vector<Constellation>& constellations, const DetectOptions
                  ? DetectMethod::kEp
                  : options.method),
       demap(options.demap),
-      variant(options.variant) {
+      variant(options.variant),
+      device(options.device) {
+  if (device == Device::kCuda && (method == DetectMethod::kAuto || method == DetectMethod::kKbest ||
+                                  method == DetectMethod::kMl)) {
+    refuse("device 'cuda' needs method 'ep', 'amp', 'lmmse' or 'zf'");
+  }
   if (variant == EpVariant::kTextbook && method != DetectMethod::kEp) {
     refuse("variant 'textbook' applies only to method 'ep'");
   }
@@ -64,16 +69,18 @@ Plan::Plan(const std::vector<Constellation>& constellations, const DetectOptions
   sharpness = annealing(iterations - 1);
   if (constellations.empty()) refuse("modulation is empty; give one, or one for each stream");
 
-  auto& [singles, doubles] = tables;
+  std::vector<Modulation<float>> singles;
+  std::vector<Modulation<double>> doubles;
+  std::vector<std::size_t> indices;
   for (const Constellation& constellation : constellations) {
     const auto earlier =
         std::find_if(constellations.begin(), constellations.end(),
                      [&](const auto& other) { return other.points() == constellation.points(); });
     if (&*earlier != &constellation) {
-      table_of_stream.push_back(table_of_stream[earlier - constellations.begin()]);
+      indices.push_back(indices[earlier - constellations.begin()]);
       continue;
     }
-    table_of_stream.push_back(singles.size());
+    indices.push_back(singles.size());
     singles.emplace_back(constellation);
     const Modulation<double>& table = doubles.emplace_back(constellation);
     bits_per_symbol = std::max(bits_per_symbol, constellation.bits_per_symbol());
@@ -83,6 +90,8 @@ Plan::Plan(const std::vector<Constellation>& constellations, const DetectOptions
   const auto& axes = doubles.front().axes;
   all_on_one_ladder =
       doubles.size() == 1 && axes.size() == 2 && axes[0].ladder && axes[0].ladder == axes[1].ladder;
+  tables = {std::move(singles), std::move(doubles)};
+  table_of_stream = std::move(indices);
   if (method == DetectMethod::kAuto || method == DetectMethod::kKbest) plan_search(options.paths);
 }
 

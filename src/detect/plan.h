@@ -5,6 +5,7 @@
 #include <tuple>
 #include <vector>
 
+#include "core/host_device.h"
 #include "detect/search_plan.h"
 #include "model/alphabet.h"
 #include "unmix/detect.h"
@@ -22,9 +23,9 @@ struct Plan {
   Plan(const std::vector<Constellation>& constellations, const DetectOptions& options);
 
   template <class T>
-  const Modulation<T>& modulation(std::size_t stream) const {
+  UNMIX_HD const Modulation<T>& modulation(std::size_t stream) const {
     const std::size_t index = table_of_stream[table_of_stream.size() == 1 ? 0 : stream];
-    return std::get<std::vector<Modulation<T>>>(tables)[index];
+    return std::get<Table<Modulation<T>>>(tables)[index];
   }
 
   /// The passes for a size: the problems left in doubt by one go on to the next.
@@ -33,10 +34,11 @@ struct Plan {
   DetectMethod method;
   Demap demap;
   EpVariant variant;
+  Device device;
   int iterations = 1;
   double damping = 0;
   /// For each update of annealed EP's sites, the factor on the precision of the cavities.
-  std::vector<double> sharpness;
+  Table<double> sharpness;
 
   std::size_t bits_per_symbol = 0;
   /// Every constellation splits into axes, so EP can use the real model.
@@ -47,8 +49,8 @@ struct Plan {
   SearchPlan narrow;
   SearchPlan wide;
   bool all_unit_energy = true;
-  std::vector<std::size_t> table_of_stream;
-  std::tuple<std::vector<Modulation<float>>, std::vector<Modulation<double>>> tables;
+  Table<std::size_t> table_of_stream;
+  std::tuple<Table<Modulation<float>>, Table<Modulation<double>>> tables;
 
  private:
   void plan_search(std::optional<int> paths);

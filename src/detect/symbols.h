@@ -22,7 +22,7 @@ class Symbols {
   using C = Complex<V>;
 
  public:
-  Symbols(const Job& job, Scratch& scratch)
+  UNMIX_HD Symbols(const Job& job, Scratch& scratch)
       : job_(job),
         bits_(job.plan.bits_per_symbol),
         modulations_(scratch.take<const Modulation<T>*>(job.streams)),
@@ -38,7 +38,7 @@ class Symbols {
     if (!has_priors() && job.plan.all_on_one_ladder) ladder_ = modulation(0).axes[0].ladder;
   }
 
-  void load_block(const Place* block, Faults<V>& faults) {
+  UNMIX_HD void load_block(const Place* block, Faults<V>& faults) {
     if (!has_priors()) return;
     load(job_, block, kPrior, prior_llr_);
     for (std::size_t k = 0; k < job_.streams; ++k) {
@@ -48,22 +48,24 @@ class Symbols {
     }
   }
 
-  bool has_priors() const { return prior_llr_ != nullptr; }
+  UNMIX_HD bool has_priors() const { return prior_llr_ != nullptr; }
   /// Whether all axes have the same levels and priors.
-  bool are_alike() const { return ladder_.has_value(); }
-  const V* prior_llr(std::size_t stream) const {
+  UNMIX_HD bool are_alike() const { return ladder_.has_value(); }
+  UNMIX_HD const V* prior_llr(std::size_t stream) const {
     return has_priors() ? prior_llr_ + stream * bits_ : nullptr;
   }
-  const Modulation<T>& modulation(std::size_t stream) const { return *modulations_[stream]; }
-  const Axis& axis(std::size_t unknown) const { return axes_[unknown]; }
+  UNMIX_HD const Modulation<T>& modulation(std::size_t stream) const {
+    return *modulations_[stream];
+  }
+  UNMIX_HD const Axis& axis(std::size_t unknown) const { return axes_[unknown]; }
 
   template <class E>
-  std::size_t unknowns() const {
+  UNMIX_HD std::size_t unknowns() const {
     return kIsComplex<E> ? job_.streams : axis_count_;
   }
 
   template <class E>
-  const Alphabet<T>& alphabet(std::size_t unknown) const {
+  UNMIX_HD const Alphabet<T>& alphabet(std::size_t unknown) const {
     return kIsComplex<E> ? modulation(unknown).plane
                          : modulation(axis(unknown).stream).axes[axis(unknown).part];
   }
@@ -92,7 +94,7 @@ class Symbols {
 
   /// The moments of every unknown, from its message with the precision times `sharpness`.
   template <class E>
-  void all_moments(const Gaussian<E>* messages, V sharpness, Moments<E>* result) const {
+  UNMIX_HD void all_moments(const Gaussian<E>* messages, V sharpness, Moments<E>* result) const {
     const std::size_t count = unknowns<E>();
     if (!ladder_) {
       for (std::size_t i = 0; i < count; ++i)

@@ -28,9 +28,10 @@ std::optional<Ladder<T>> as_ladder(Points values) {
 template <class T, class Projection>
 Alphabet<T> alphabet_of(const Points& points, std::size_t bits, std::size_t mask,
                         const Projection& project) {
-  Alphabet<T> alphabet;
+  std::vector<std::size_t> positions;
+  std::vector<typename Alphabet<T>::Point> rows;
   for (std::size_t bit = 0; bit < bits; ++bit) {
-    if (((mask >> bit) & 1U) != 0) alphabet.bit_position.push_back(bits - 1 - bit);
+    if (((mask >> bit) & 1U) != 0) positions.push_back(bits - 1 - bit);
   }
   Points values;
   std::complex<double> sum = 0;
@@ -41,20 +42,23 @@ Alphabet<T> alphabet_of(const Points& points, std::size_t bits, std::size_t mask
     for (const auto& other : values) closest = std::min(closest, std::norm(value - other));
     values.push_back(value);
     sum += value;
-    alphabet.points.push_back({T(value.real()), T(value.imag()), T(std::norm(value)), T(label)});
+    rows.push_back({T(value.real()), T(value.imag()), T(std::norm(value)), T(label)});
   }
   const auto count = static_cast<double>(values.size());
   double spread = 0;
   for (const auto& value : values) spread += std::norm(value - sum / count);
+  Alphabet<T> alphabet;
   // A symmetric alphabet's mean is exactly 0, which lets detectors skip work.
   alphabet.mean = std::abs(sum) < 1e-12 * count ? 0 : sum / count;
   alphabet.variance = T(spread / count);
   alphabet.min_squared_distance = T(closest);
   alphabet.ladder = as_ladder<T>(values);
-  for (auto& point : alphabet.points) {
+  for (auto& point : rows) {
     if (alphabet.ladder)
       point.rung = std::lround((point.re - alphabet.ladder->lowest) / alphabet.ladder->spacing);
   }
+  alphabet.points = std::move(rows);
+  alphabet.bit_position = std::move(positions);
   return alphabet;
 }
 
@@ -90,10 +94,13 @@ Modulation<T>::Modulation(const Constellation& constellation) {
     if (std::abs(points[bit].real() - points[0].real()) > kGridTolerance) real_mask |= bit;
   }
   if (!is_grid(points, real_mask)) return;
-  axes.push_back(alphabet_of<T>(points, bits, real_mask, [](auto point) { return point.real(); }));
-  if (real_mask == all_bits) return;
-  axes.push_back(
-      alphabet_of<T>(points, bits, all_bits & ~real_mask, [](auto point) { return point.imag(); }));
+  std::vector parts{
+      alphabet_of<T>(points, bits, real_mask, [](auto point) { return point.real(); })};
+  if (real_mask != all_bits) {
+    parts.push_back(alphabet_of<T>(points, bits, all_bits & ~real_mask,
+                                   [](auto point) { return point.imag(); }));
+  }
+  axes = std::move(parts);
 }
 
 template struct Modulation<float>;

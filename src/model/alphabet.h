@@ -4,8 +4,8 @@
 #include <complex>
 #include <cstddef>
 #include <optional>
-#include <vector>
 
+#include "core/table.h"
 #include "unmix/constellation.h"
 
 namespace unmix {
@@ -33,8 +33,8 @@ struct Alphabet {
     std::size_t rung = 0;  ///< Its place on the ladder, if there is one
   };
 
-  std::vector<Point> points;
-  std::vector<std::size_t> bit_position;
+  Table<Point> points;
+  Table<std::size_t> bit_position;
   std::complex<T> mean;
   T variance = 0;
   T min_squared_distance = 0;
@@ -51,7 +51,7 @@ struct Modulation {
   Alphabet<T> plane;
   /// Where each bit moves a point along one axis only, as in square QAM, the real axis and then
   /// the imaginary one; a real constellation has only the first. Otherwise empty.
-  std::vector<Alphabet<T>> axes;
+  Table<Alphabet<T>> axes;
 };
 
 }  // namespace unmix

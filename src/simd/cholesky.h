@@ -14,7 +14,7 @@ class InverseFactor {
   static constexpr std::size_t kSide = Triangle<E>::kSide;
 
  public:
-  InverseFactor(std::size_t size, Scratch& scratch)
+  UNMIX_HD InverseFactor(std::size_t size, Scratch& scratch)
       : w_(size, scratch),
         ridge_(scratch.take<V>(w_.padded_size())),
         pivot_(scratch.take<V>(w_.padded_size())),
@@ -23,7 +23,7 @@ class InverseFactor {
   }
 
   /// To be set before `compute`.
-  V& ridge(std::size_t i) { return ridge_[i]; }
+  UNMIX_HD V& ridge(std::size_t i) { return ridge_[i]; }
 
   HWY_NOINLINE void compute(const Triangle<E>& a) {
     for (std::size_t j = 0; j < w_.blocks(); ++j) {
@@ -46,7 +46,7 @@ class InverseFactor {
   }
 
   /// Writes C in full, as a row-major square.
-  void inverse(E* c) const {
+  UNMIX_HD void inverse(E* c) const {
     const std::size_t size = w_.size();
     for (std::size_t i = 0; i < w_.blocks(); ++i) {
       for (std::size_t j = 0; j <= i; ++j) {
@@ -78,7 +78,7 @@ class InverseFactor {
   }
 
   /// x = W x.
-  void multiply(E* x) const {
+  UNMIX_HD void multiply(E* x) const {
     for (std::size_t i = w_.blocks(); i-- > 0;) {
       E sum[kSide];
       UNMIX_FOR(r, 0, kSide) {
@@ -96,7 +96,7 @@ class InverseFactor {
   }
 
   /// x = W' x.
-  void multiply_adjoint(E* x) const {
+  UNMIX_HD void multiply_adjoint(E* x) const {
     for (std::size_t j = 0; j < w_.blocks(); ++j) {
       E sum[kSide];
       UNMIX_FOR(c, 0, kSide) {

@@ -5,12 +5,17 @@
 // standard library's, is ever compiled for a CPU that may not be there.
 #pragma once
 
+#ifdef UNMIX_PLAIN_LANE
+#include "simd/plain.h"
+#else
 #include <hwy/highway.h>
+#endif
 
 #include <cstddef>
 #include <limits>
 #include <type_traits>
 
+#include "core/host_device.h"
 #include "core/isa.h"
 
 #define UNMIX_KERNEL_BEGIN \
@@ -22,6 +27,8 @@
 #define UNMIX_INLINE __attribute__((always_inline))
 #ifdef UNMIX_NO_UNROLL  // Instrumented builds would take many times longer
 #define UNMIX_UNROLL
+#elif defined(__CUDACC__)  // nvcc unrolls fixed loops by itself
+#define UNMIX_UNROLL
 #else
 #define UNMIX_UNROLL _Pragma("GCC unroll 32")
 #endif
@@ -31,17 +38,24 @@
 
 UNMIX_KERNEL_BEGIN
 
+#ifdef UNMIX_PLAIN_LANE
+template <class T>
+inline constexpr std::size_t kLanes = 1;
+inline constexpr std::size_t kVectorRegisters = 32;
+#else
 namespace hn = hwy::HWY_NAMESPACE;
-
 inline constexpr Isa kIsa = Isa::UNMIX_ISA;
+template <class T>
+inline constexpr std::size_t kLanes = vector_bytes(kIsa) / sizeof(T);
 inline constexpr std::size_t kVectorRegisters = kIsa == Isa::kAvx512 || HWY_ARCH_ARM_A64 ? 32 : 16;
+#endif
 
 template <class T>
 struct Lane {
   using Scalar = T;
-  using Tag = hn::FixedTag<T, vector_bytes(kIsa) / sizeof(T)>;
+  using Tag = hn::FixedTag<T, kLanes<T>>;
   using Raw = hn::Vec<Tag>;
-  static constexpr std::size_t kWidth = vector_bytes(kIsa) / sizeof(T);
+  static constexpr std::size_t kWidth = kLanes<T>;
 
   Lane() = default;
   HWY_INLINE Lane(Raw value) : raw(value) {}

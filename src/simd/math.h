@@ -4,8 +4,9 @@
 #include <array>
 
 #include "simd/lane.h"
-// After highway.h, which it needs.
+#ifndef UNMIX_PLAIN_LANE
 #include <hwy/contrib/math/math-inl.h>
+#endif
 
 UNMIX_KERNEL_BEGIN
 

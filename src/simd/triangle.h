@@ -20,14 +20,14 @@ class Triangle {
   static constexpr std::size_t kSide = kIsComplex<E> ? 2 : kVectorRegisters >= 32 ? 4 : 3;
   using Block = E[kSide][kSide];
 
-  Triangle(std::size_t size, Scratch& scratch)
+  UNMIX_HD Triangle(std::size_t size, Scratch& scratch)
       : size_(size),
         blocks_(divide_up(size, kSide)),
         data_(scratch.take<Block>(blocks_ * (blocks_ + 1) / 2)) {}
 
-  std::size_t size() const { return size_; }
-  std::size_t padded_size() const { return blocks_ * kSide; }
-  std::size_t blocks() const { return blocks_; }
+  UNMIX_HD std::size_t size() const { return size_; }
+  UNMIX_HD std::size_t padded_size() const { return blocks_ * kSide; }
+  UNMIX_HD std::size_t blocks() const { return blocks_; }
 
   /// The blocks 0 ... row of one block row.
   HWY_INLINE Block* operator[](std::size_t row) const { return data_ + row * (row + 1) / 2; }
@@ -35,7 +35,7 @@ class Triangle {
     return (*this)[row / kSide][column / kSide][row % kSide][column % kSide];
   }
 
-  void clear_padding() {
+  UNMIX_HD void clear_padding() {
     for (std::size_t row = size_; row < padded_size(); ++row) {
       for (std::size_t column = 0; column <= row; ++column) at(row, column) = zero<E>();
     }
@@ -49,7 +49,7 @@ class Triangle {
 
 /// G = H'H, for a row-major H whose storage extends one element past its end.
 template <class E>
-void gram(const E* h, std::size_t rows, Triangle<E>& result) {
+UNMIX_HD void gram(const E* h, std::size_t rows, Triangle<E>& result) {
   constexpr std::size_t kSide = Triangle<E>::kSide;
   static_assert(kSide == 2, "a wider block would read further past a row");
   const std::size_t columns = result.size();
@@ -81,7 +81,8 @@ void gram(const E* h, std::size_t rows, Triangle<E>& result) {
 
 /// result = H'y, for a row-major H.
 template <class E>
-void matched_filter(const E* h, const E* y, std::size_t rows, std::size_t columns, E* result) {
+UNMIX_HD void matched_filter(const E* h, const E* y, std::size_t rows, std::size_t columns,
+                             E* result) {
   for (std::size_t k = 0; k < columns; ++k) result[k] = zero<E>();
   for (std::size_t m = 0; m < rows; ++m) {
     const E received = y[m];
@@ -93,7 +94,7 @@ void matched_filter(const E* h, const E* y, std::size_t rows, std::size_t column
 
 /// result -= A x, for a Hermitian A.
 template <class E>
-void subtract_product(const Triangle<E>& a, const E* x, E* result) {
+UNMIX_HD void subtract_product(const Triangle<E>& a, const E* x, E* result) {
   constexpr std::size_t kSide = Triangle<E>::kSide;
   for (std::size_t i = 0; i < a.blocks(); ++i) {
     E own[kSide];

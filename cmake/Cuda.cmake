@@ -1,0 +1,20 @@
+if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
+  set(CMAKE_CUDA_ARCHITECTURES 80)  # With PTX, which newer cards compile on first use
+endif()
+include(CheckLanguage)
+check_language(CUDA)
+if(NOT CMAKE_CUDA_COMPILER)
+  message(FATAL_ERROR "UNMIX_CUDA needs nvcc, from CUDA 12 or later, on the PATH")
+endif()
+enable_language(CUDA)
+find_package(CUDAToolkit 12 REQUIRED)
+
+add_library(unmix_cuda OBJECT src/detect/device/cuda.cu)
+set_target_properties(unmix_cuda PROPERTIES CUDA_STANDARD 20)
+target_include_directories(unmix_cuda PRIVATE include src)
+# nvcc only warns of a host function called on the device, and then drops the call.
+target_compile_options(unmix_cuda PRIVATE --expt-relaxed-constexpr --fmad=false --Werror=all-warnings)
+target_sources(unmix PRIVATE $<TARGET_OBJECTS:unmix_cuda>)
+set_source_files_properties(src/detect/device/streaming.cpp
+  PROPERTIES COMPILE_DEFINITIONS UNMIX_HAS_CUDA)
+target_link_libraries(unmix PRIVATE CUDA::cudart_static)
