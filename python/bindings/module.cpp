@@ -5,6 +5,14 @@
 #include "convert.h"
 
 NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
+  nanobind::register_exception_translator([](const std::exception_ptr& thrown, void*) {
+    try {
+      std::rethrow_exception(thrown);
+    } catch (const std::bad_alloc&) {
+      PyErr_SetString(PyExc_MemoryError,
+                      "there is not enough memory for this call; pass less data at a time");
+    }
+  });
   module.def("instruction_sets", &unmix::instruction_sets,
              "The instruction sets that this machine runs, best first.");
   module.def("instruction_set", &unmix::instruction_set,

@@ -61,12 +61,12 @@ def as_choice(name: str, value: object, choices: type[Choice]) -> Choice:
     raise ValueError(f"{name} is {value!r}; it must be one of {allowed}")
 
 
-def as_count(name: str, value: object) -> int:
+def as_count(name: str, value: object, most: int = 2**31 - 1) -> int:
     """A positive whole number."""
     if isinstance(value, bool) or not isinstance(value, int | np.integer):
         raise TypeError(f"{name} is {value!r}; it must be a whole number")
-    if not 0 < value < 2**31:
-        raise ValueError(f"{name} is {value}; it must be from 1 to {2**31 - 1}")
+    if not 0 < value <= most:
+        raise ValueError(f"{name} is {value}; it must be from 1 to {most}")
     return int(value)
 
 

@@ -20,6 +20,17 @@ std::ptrdiff_t broadcast_stride(const ArrayView& array, std::size_t position) {
   return repeats ? 0 : array.byte_strides().from_end(position);
 }
 
+std::ptrdiff_t broadcast_offset(const ArrayView& array, std::size_t own_axes, const Shape& batch,
+                                std::size_t index) {
+  auto rest = static_cast<std::ptrdiff_t>(index);
+  std::ptrdiff_t offset = 0;
+  for (std::size_t position = 1; position <= batch.rank(); ++position) {
+    offset += rest % batch.from_end(position) * broadcast_stride(array, position + own_axes);
+    rest /= batch.from_end(position);
+  }
+  return offset;
+}
+
 MatrixLayout matrix_layout(const ArrayView& array, std::size_t axes, std::size_t rows,
                            std::size_t columns) {
   if (!array) return {};

@@ -13,12 +13,7 @@ constexpr int kMostRounds = 20;
 
 /// Vectors are columns.
 ComplexMatrix block_of(const ArrayView& array, const Shape& batch, std::size_t index) {
-  const std::byte* data = array.data();
-  for (std::size_t position = 1; position <= batch.rank(); ++position) {
-    data += static_cast<std::ptrdiff_t>(index % batch.from_end(position)) *
-            broadcast_stride(array, position + 2);
-    index /= batch.from_end(position);
-  }
+  const std::byte* data = array.data() + broadcast_offset(array, 2, batch, index);
   const ArrayView own(data, array.type(), {array.shape().from_end(2), array.shape().from_end(1)},
                       {array.byte_strides().from_end(2), array.byte_strides().from_end(1)});
   ComplexMatrix matrix(own.shape()[1], own.shape()[0]);
@@ -52,7 +47,7 @@ class ChannelEstimate {
     const ComplexMatrix whitener = *factor * scale.matrix().asDiagonal();
     h = product(pilots_.yx, inner(whitener, whitener));
     error = Vector::Zero(h.cols());
-    usable = h.allFinite() && pilots_.yy > 0;
+    usable = std::isfinite(pilots_.yy) && pilots_.yy > 0;
     if (!usable) return;
     const std::optional<double> measured =
         given_noise ? given_noise : noise_outside_the_signal(y_pilots);
@@ -142,7 +137,7 @@ class ChannelEstimate {
     Index count = y_pilots.cols();
     all.leftCols(count) = y_pilots;
     for (const auto& vector : y_.colwise()) {
-      if (vector.allFinite()) all.col(count++) = vector;
+      if (std::isfinite(vector.squaredNorm())) all.col(count++) = vector;
     }
     if (spare < 1 || spare * (count - h.cols()) < 2) return std::nullopt;
     all.conservativeResize(Eigen::NoChange, count);

@@ -61,6 +61,7 @@ double OperatorModel::gain() const {
         *source);
     if (!std::isfinite(norm)) refuse("A holds or gives a NaN or an infinity");
     if (norm == 0) refuse("A is all zeros, so y says nothing of x");
+    if (norm < 1e-290) refuse("A has a norm of ", norm, ", which is too small to divide by");
     return norm / std::sqrt(columns());
   });
 }

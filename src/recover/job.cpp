@@ -117,6 +117,11 @@ void Job<T>::store(Signal<T>& signal) const {
   }
   T* const target = &out.x[index * columns()];
   for (std::size_t i = 0; i < columns(); ++i) target[i] = static_cast<T>(x[i] * signal.unit);
+  if (std::isnan((VectorOf<T>::Map(target, columns()) * T(0)).sum())) {
+    signal.status = Status::kInvalidInput;  // The answer does not fit the precision
+    std::fill_n(target, columns(), 0);
+    std::fill_n(var, elements, std::numeric_limits<T>::infinity());
+  }
 
   const double y_unit = signal.unit * plain.gain;
   out.status[index] = signal.status;

@@ -93,6 +93,8 @@ class Standardised {
     column = (column.array() - mean) * roots_.array();
     const double scale = column.stableNorm() / std::sqrt(weights_.sum());
     const bool varies = scale > 1e-14 * std::abs(mean);
+    if (varies && scale < 1e-290)
+      refuse(name, " varies by ", scale, ", which is too small to divide by");
     column *= varies ? 1 / scale : 0;
     return {mean, varies ? scale : std::max(std::abs(mean), 1.0)};
   }

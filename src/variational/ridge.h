@@ -3,6 +3,7 @@
 
 #include <numeric>
 
+#include "core/parallel.h"
 #include "variational/design.h"
 
 namespace unmix::variational {
@@ -38,7 +39,10 @@ class RidgeModel {
 
   void initialise(int) {}
 
-  void update_factors() { kept_ = basis_->values / (basis_->values + precision_ * noise_); }
+  void update_factors() {
+    heartbeat();
+    kept_ = basis_->values / (basis_->values + precision_ * noise_);
+  }
 
   /// MacKay's update is much the faster; EM's is taken where that would lower the bound.
   void maximise() {

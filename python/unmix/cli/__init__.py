@@ -53,6 +53,5 @@ def main() -> None:
     try:
         app(prog_name="unmix")
     except (ValueError, OSError, MemoryError) as error:
-        cause = f"out of memory: {error}" if isinstance(error, MemoryError) else error
-        print(f"unmix: {cause}", file=sys.stderr)
+        print(f"unmix: {str(error) or 'out of memory'}", file=sys.stderr)
         sys.exit(EXIT_BAD_INPUT)

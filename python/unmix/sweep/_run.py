@@ -48,8 +48,10 @@ def simulate(
     from concurrent.futures import ThreadPoolExecutor
 
     workers = thread_limit(threads, progress) or os.cpu_count() or 1
-    budget = sweep.default_trials if trials is None else as_count("trials", trials)
-    run = _Run(sweep, as_count("errors", errors), budget, as_seed(random_state), checkpoint)
+    budget = sweep.default_trials if trials is None else as_count("trials", trials, most=2**62)
+    run = _Run(
+        sweep, as_count("errors", errors, most=2**62), budget, as_seed(random_state), checkpoint
+    )
     with (
         ThreadPoolExecutor(workers)
         if executor is None

@@ -93,7 +93,8 @@ class Record {
       if (!source) continue;
       const bool adjacent = source.column_stride == element_bytes(source.type);
       const std::size_t run = adjacent ? row_bytes(source) : element_bytes(source.type);
-      const std::byte* row = source.data + offset_of(problem, operand);
+      const std::byte* row =
+          source.data + broadcast_offset(*views_[operand], kOwnAxes[operand], batch_, problem);
       std::byte* next = record + starts_[operand];
       for (std::size_t i = 0; i < source.rows; ++i, row += source.row_stride) {
         const std::byte* const end = next + row_bytes(source);
@@ -106,17 +107,6 @@ class Record {
  private:
   static std::size_t row_bytes(const MatrixLayout& layout) {
     return layout.columns * element_bytes(layout.type);
-  }
-
-  std::ptrdiff_t offset_of(std::size_t problem, std::size_t operand) const {
-    auto rest = static_cast<std::ptrdiff_t>(problem);
-    std::ptrdiff_t offset = 0;
-    for (std::size_t position = 1; position <= batch_.rank(); ++position) {
-      offset += rest % batch_.from_end(position) *
-                broadcast_stride(*views_[operand], position + kOwnAxes[operand]);
-      rest /= batch_.from_end(position);
-    }
-    return offset;
   }
 
   std::array<MatrixLayout, kResult> sources_;
