@@ -25,8 +25,8 @@ CASES = [
 
 
 def sionna_call(detector: Callable, link: Link, batch: int) -> Callable[[], torch.Tensor]:
-    covariance = torch.eye(link.y.shape[1], dtype=torch.complex64) * link.noise
     y, h = torch.from_numpy(link.y[:batch]), torch.from_numpy(link.h[:batch])
+    covariance = torch.eye(y.shape[1], dtype=y.dtype) * link.noise
     return torch.inference_mode()(functools.partial(detector, y, h, covariance))
 
 
@@ -44,7 +44,7 @@ def best_batch(peer: Callable, link: Link) -> int:
         times[batch] = race(sionna_call(peer, link, batch), seconds=0.04, rounds=2)[0] / batch
         if times[batch] > 1.3 * min(times.values()):
             break
-    return min(times, key=times.__getitem__)
+    return min(times, key=times.__getitem__, default=len(link.y))
 
 
 def against_sionna(case: str, link: Link, method: str, peer: Callable, goal: float) -> Row:

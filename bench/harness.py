@@ -1,14 +1,19 @@
 """Side-by-side timing, and the table it is reported in."""
 
+import ctypes
+import os
+import re
 import subprocess
 import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, TypeVar
 
 ROOT = Path(__file__).parents[1]
 REAL_DATA = ROOT.parent / "shared/data"
+Case = TypeVar("Case", bound=tuple[Any, ...])
 
 
 @dataclass
@@ -53,6 +58,24 @@ def race(*contestants: Callable[[], object], seconds: float = 0.3, rounds: int =
                 work()
                 best[index] = min(best[index], time.perf_counter() - start)
     return best
+
+
+def selected(cases: list[Case]) -> list[Case]:
+    """Those whose name, which comes first, matches the pattern in the environment's CASE."""
+    return [case for case in cases if re.search(os.environ.get("CASE", ""), case[0])]
+
+
+def memory_taken(work: Callable[[], object]) -> float:
+    """The megabytes by which ``work`` raises this process's resident memory, results included."""
+
+    def kilobytes(field: str) -> int:
+        return int(Path("/proc/self/status").read_text().split(field)[1].split()[0])
+
+    ctypes.CDLL(None).malloc_trim(0)
+    Path("/proc/self/clear_refs").write_text("5")  # Resets the peak
+    before = kilobytes("VmRSS:")
+    work()
+    return (kilobytes("VmHWM:") - before) / 1e3
 
 
 def run_python(program: str) -> str:

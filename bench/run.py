@@ -8,7 +8,16 @@ from pathlib import Path
 
 from harness import HEADER, ROOT, Native, format_row
 
-JOBS = ["detection", "recovery", "unfolding", "separation", "variational", "sweeps"]
+JOBS = [
+    "detection",
+    "recovery",
+    "unfolding",
+    "separation",
+    "variational",
+    "sweeps",
+    "forms",
+    "interfaces",
+]
 
 
 def main() -> None:

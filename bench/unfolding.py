@@ -27,8 +27,9 @@ class Network(torch.nn.Module):
         super().__init__()
         self.kind, self.two_step = kind, two_step
         left, values, right = np.linalg.svd(single(PROBLEM.a), full_matrices=False)
-        self.left, self.energies = torch.tensor(left), torch.tensor(values**2)
-        self.a = torch.tensor(values[:, None] * right if kind == "vamp" else single(PROBLEM.a))
+        a = values[:, None] * right if kind == "vamp" else single(PROBLEM.a)
+        for name, constant in (("left", left), ("energies", values**2), ("a", a)):
+            self.register_buffer(name, torch.tensor(constant))
         inverse = self.a if kind == "vamp" else torch.linalg.pinv(self.a).T.contiguous()
         self.b = torch.nn.Parameter(inverse, requires_grad=kind in ("lista", "lamp"))
         self.scalars = torch.nn.Parameter(torch.ones(layers, 2))

@@ -31,5 +31,7 @@ double saturate_fma_units(IsaTag<kIsa>);
 
 void detection(const Arguments& arguments);
 void separation(const Arguments& arguments);
+/// Prints the seconds of one job at its defaults, on the inputs in a folder.
+void job(const Arguments& arguments);
 
 }  // namespace unmix::bench

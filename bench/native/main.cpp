@@ -17,9 +17,11 @@ int main(int count, char** values) {
     bench::detection(arguments);
   } else if (command == "separate") {
     bench::separation(arguments);
+  } else if (command == "job") {
+    bench::job(arguments);
   } else {
     std::cerr << "usage: unmix_bench peak | detect ANTENNAS STREAMS POINTS ep|zf|ml | separate "
-                 "CHANNELS SAMPLES\n";
+                 "CHANNELS SAMPLES | job NAME FOLDER\n";
     return 2;
   }
 }

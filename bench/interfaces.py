@@ -1,0 +1,79 @@
+"""Every job at its defaults, from C++ and from the command line, on tiny and large inputs."""
+
+import functools
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+import safetensors.numpy
+
+from harness import Native, Row, race, run_python, selected
+from workloads import METHODS, Form, Workload, trained
+
+WORKLOADS = {case: workload for case, workload, _ in METHODS}
+# A workload, its job in C++, its command, and what the peer's script must import.
+JOBS = [
+    ("detect auto 7x5", "detect", "detect in.npz -m 16qam", "sionna.phy.mimo"),
+    ("detect_block 11x3", "detect-block", "detect-block in.npz -m 16qam", "sionna.phy.mimo"),
+    ("recover auto 143x311", "recover", "recover in.npz", "sklearn.linear_model"),
+    ("Unfolded tista", "predict", "recover in.npz --model model.safetensors", "torch"),
+    ("FastICA auto 13 channels", "separate", "separate in.npz --no-plot", "sklearn.decomposition"),
+    ("Mixture full 5-D", "cluster", "cluster in.npz --components 7 --no-plot", "sklearn.mixture"),
+    (
+        "ARDRegression 83 columns",
+        "regress",
+        "regress in.npz -y 0 --no-plot",
+        "sklearn.linear_model",
+    ),
+]
+FORMS = [Form("tiny", size=0), Form("large", size=10)]
+
+
+def write_inputs(job: str, work: Workload, folder: Path) -> None:
+    tensors = {}
+    for name, array in work.arrays.items():
+        is_complex = np.iscomplexobj(array)
+        values = np.stack([array.real, array.imag], axis=-1) if is_complex else array
+        tensors[name + "*" * is_complex] = values.astype(np.float32, order="C")
+    safetensors.numpy.save_file(tensors, folder / "inputs.safetensors")
+    table = job == "regress" and {"x": np.c_[work.arrays["y"], work.arrays["x"]]}
+    np.savez(folder / "in.npz", **(table or work.arrays))
+    if job == "predict":
+        trained("tista").save(folder / "model.safetensors")
+
+
+def process(folder: Path, command: str) -> Callable[[], object]:
+    words = [sys.executable, "-m", "unmix", *command.split()]
+    return functools.partial(subprocess.run, words, cwd=folder, check=True, capture_output=True)
+
+
+@functools.cache
+def import_time(module: str) -> float:
+    return race(functools.partial(run_python, f"import {module}"), rounds=2)[0]
+
+
+def jobs(native: Native) -> Iterator[Row]:
+    for case, job, command, module in selected(JOBS):
+        for form in FORMS:
+            work = WORKLOADS[case](form)
+            with tempfile.TemporaryDirectory() as name:
+                write_inputs(job, work, folder := Path(name))
+                (ours,) = native("job", job, folder)
+                output = "out.csv" if job == "regress" else "out.npy"
+                run = process(folder, f"{command} -o {output} --force --threads 1")
+                whole, peer = race(run, work.peer, seconds=0.1, rounds=2)
+            peer *= work.units / work.peer_units
+            yield Row(f"{case}, {form.name}, from C++", ours, work.peer_name, peer)
+            script = import_time(module) + peer
+            yield Row(f"{case}, {form.name}, command", whole, f"{work.peer_name}, imported", script)
+
+
+def start_up(native: Native) -> Iterator[Row]:
+    (ours,) = race(process(Path(), "--help"), seconds=1)
+    yield Row("unmix --help", ours, "The allowance", 0.3, 1)
+
+
+SECTIONS = [jobs, start_up]
