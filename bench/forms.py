@@ -25,7 +25,7 @@ def instruction_set(name: str) -> Iterator[None]:
 
 def beside_peer(case: str, work: Workload) -> Row:
     ours, theirs = race(functools.partial(work.ours, threads=1), work.peer, seconds=0.15)
-    return Row(case, ours / work.units, work.peer_name, theirs / work.peer_units)
+    return Row(case, ours / work.units, work.peer_name, theirs / work.peer_units, flops=work.flops)
 
 
 def inputs(native: Native) -> Iterator[Row]:

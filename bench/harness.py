@@ -35,6 +35,11 @@ class Row:
     def ratio(self) -> float:
         return self.peer / self.ours
 
+    @property
+    def is_yardstick(self) -> bool:
+        """Threads, growth and overheads are held to a yardstick, not a peer, so their goals are lower."""
+        return self.goal < 2
+
 
 @dataclass
 class Native:

@@ -33,14 +33,19 @@ def main() -> None:
     native = Native(arguments.build)
     (peak,) = native("peak")
     isa = importlib.import_module("unmix").instruction_set()
-    print(f"One core's measured FMA peak ({isa}, float32): {peak / 1e9:.0f} GFLOP/s")
+    rows = []
     for name in arguments.jobs or JOBS:
         job, _, only = name.partition(".")
-        print(f"\n## {job.capitalize()}\n\n{HEADER}")
         for section in importlib.import_module(job).SECTIONS:
-            if only in ("", section.__name__):
-                for row in section(native):
-                    print(format_row(row, peak), flush=True)
+            for row in section(native) if only in ("", section.__name__) else ():
+                print(format_row(row, peak), file=sys.stderr)
+                rows.append(row)
+    print(f"One core's measured FMA peak ({isa}, float32): {peak / 1e9:.0f} GFLOP/s")
+    for title, is_yardstick in (("Beside peers", False), ("Threads, growth and overheads", True)):
+        chosen = [row for row in rows if row.is_yardstick == is_yardstick]
+        print(f"\n### {title}\n\n{HEADER}")
+        for row in sorted(chosen, key=lambda row: row.ratio):
+            print(format_row(row, peak))
 
 
 if __name__ == "__main__":

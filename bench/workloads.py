@@ -1,5 +1,6 @@
 """Every method with a peer that does the same job, for any form of input."""
 
+import bisect
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -21,6 +22,8 @@ from mixtures import draw_sources, mix
 from problems import draw_problem, single
 from recovery import matching_pursuit
 from unfolding import PROBLEM, SPARSE, Network
+
+LAM = 0.01
 
 
 @dataclass
@@ -52,6 +55,8 @@ class Workload:
     peer_units: int
     arrays: dict[str, np.ndarray] = field(default_factory=dict)
     """The inputs, by the names that the command line looks for."""
+    flops: float = 0
+    """In a unit of work, were its products dense; one in double precision counts as two."""
 
 
 def detection(
@@ -110,10 +115,10 @@ def recovery(method: str, count: int, form: Form) -> Workload:
         "complex" if form.is_complex else "gaussian", form.count(count), (143, 311)
     )
     y, a = form(problem.y), form(problem.a)
-    few = min(len(y), 2 if method == "ep" else 200)
+    few = min(len(y), {"ep": 2, "ista": 48, "twist": 48}.get(method, 200))
     told: dict[str, Any] = {}
     if method in ("ista", "fista", "twist"):
-        told = {"lam": 0.01}
+        told = {"lam": LAM}
     elif method != "auto":
         told = {"prior": unmix.BernoulliGaussian(0.1), "noise": problem.noise}
 
@@ -123,10 +128,35 @@ def recovery(method: str, count: int, form: Form) -> Workload:
     if method == "auto" and not form.is_complex:
         peer = functools.partial(matching_pursuit, y[:few], a, problem.noise)
         return Workload(ours, len(y), "scikit-learn OMP", peer, few, {"y": y, "A": a})
-    steps = round(unmix.recover(y[:few], a, method=method, **told).iterations.mean())
-    solve = getattr(numpy_peers, "vamp" if method == "auto" else method)
-    peer = functools.partial(solve, y[:few], a, told.get("lam", float(problem.noise)), steps)
-    return Workload(ours, len(y), "NumPy, as many steps", peer, few)
+    found = unmix.recover(y[:few], a, method=method, **told)
+    steps = round(found.iterations.mean())
+    solve = functools.partial(
+        getattr(numpy_peers, "vamp" if method == "auto" else method),
+        y[:few],
+        a,
+        told.get("lam", float(problem.noise)),
+    )
+    dense = 4 * a.size * steps * (4 if form.is_complex else 1) * (2 if form.double else 1)
+    work = Workload(ours, len(y), "NumPy, as many steps", functools.partial(solve, steps), few)
+    work.flops = 0 if method == "ep" else dense
+    if "lam" in told:
+        steps = steps_to_match(
+            solve, steps, functools.partial(lasso_objective, y[:few], a), found.x
+        )
+        work.peer_name, work.peer = "NumPy, to our objective", functools.partial(solve, steps)
+    return work
+
+
+def lasso_objective(y: np.ndarray, a: np.ndarray, x: np.ndarray) -> float:
+    return np.sum(abs(y - x @ a.T) ** 2, dtype=float) / 2 + LAM * abs(x).sum(dtype=float)
+
+
+def steps_to_match(solve: Callable, steps: int, objective: Callable, ours: np.ndarray) -> int:
+    """Within a ten-thousandth, which is our tolerance; at most 50 times as many as we took."""
+    counts = np.unique(np.geomspace(steps / 16, 50 * steps, 35).astype(int) + 1)
+    goal = objective(ours) * (1 + 1e-4)
+    enough = bisect.bisect_left(counts, True, key=lambda count: objective(solve(count)) < goal)
+    return counts[min(enough, len(counts) - 1)]
 
 
 @functools.cache
@@ -141,7 +171,13 @@ def inference(kind: str, form: Form) -> Workload:
         functools.partial(network.double() if form.double else network, torch.from_numpy(y[:250]))
     )
     return Workload(
-        functools.partial(trained(kind).predict, y), len(y), "PyTorch", peer, len(y[:250]), {"y": y}
+        functools.partial(trained(kind).predict, y),
+        len(y),
+        "PyTorch",
+        peer,
+        len(y[:250]),
+        {"y": y},
+        7 * 4 * PROBLEM.a.size * (2 if form.double else 1),
     )
 
 

@@ -46,7 +46,22 @@ MatrixOf<E> inner(const MatrixOf<E>& a, const MatrixOf<E>& b) {
   return product(a, b, Side::kAdjoint);
 }
 
-/// Of a Hermitian matrix, by ascending value.
+/// Adds aa', or for the adjoint a'a, to the lower triangle of `sum`, at half the cost of a product.
+template <class E>
+void add_lower_gram(const MatrixOf<E>& a, Side side, MatrixOf<E>& sum) {
+  lapack::herk(static_cast<char>(side), static_cast<int>(sum.rows()),
+               static_cast<int>(side == Side::kPlain ? a.cols() : a.rows()), a.data(), sum.data());
+}
+
+template <class E>
+MatrixOf<E> lower_gram(const MatrixOf<E>& a, Side side) {
+  const Index size = side == Side::kPlain ? a.rows() : a.cols();
+  MatrixOf<E> sum = MatrixOf<E>::Zero(size, size);
+  add_lower_gram(a, side, sum);
+  return sum;
+}
+
+/// Of a Hermitian matrix, by ascending value. Only the lower triangle is read.
 template <class E>
 struct Eigenpairs {
   explicit Eigenpairs(MatrixOf<E> matrix) : values(matrix.rows()), vectors(std::move(matrix)) {

@@ -18,10 +18,16 @@ using Text = const char*;
 using Length = std::size_t;
 using Gemm = void(Text, Text, Int, Int, Int, const void*, const void*, Int, const void*, Int,
                   const void*, void*, Int, Length, Length);
+using Herk = void(Text, Text, Int, Int, const double*, const void*, Int, const double*, void*, Int,
+                  Length, Length);
+using Trmm = void(Text, Text, Text, Text, Int, Int, const void*, const void*, Int, void*, Int,
+                  Length, Length, Length, Length);
 using Potrf = void(Text, Int, void*, Int, int*, Length);
 using Trtri = void(Text, Text, Int, void*, Int, int*, Length, Length);
 extern "C" {
 Gemm UNMIX_LAPACK(dgemm), UNMIX_LAPACK(zgemm);
+Herk UNMIX_LAPACK(dsyrk), UNMIX_LAPACK(zherk);
+Trmm UNMIX_LAPACK(dtrmm), UNMIX_LAPACK(ztrmm);
 Potrf UNMIX_LAPACK(dpotrf), UNMIX_LAPACK(zpotrf);
 Trtri UNMIX_LAPACK(dtrtri), UNMIX_LAPACK(ztrtri);
 void UNMIX_LAPACK(dsyevd)(Text, Text, Int, void*, Int, double*, void*, Int, int*, Int, int*, Length,
@@ -53,6 +59,22 @@ void gemm(char op_a, char op_b, int rows, int columns, int depth, const E* a, in
   const E zero = 0;
   (kIsReal<E> ? UNMIX_LAPACK(dgemm) : UNMIX_LAPACK(zgemm))(
       &op_a, &op_b, &rows, &columns, &depth, &one, a, &a_rows, b, &b_rows, &zero, c, &rows, 1, 1);
+}
+
+template <class E>
+void herk(char op, int size, int depth, const E* a, E* c) {
+  use_one_thread();
+  const double one = 1;
+  (kIsReal<E> ? UNMIX_LAPACK(dsyrk) : UNMIX_LAPACK(zherk))(
+      "L", &op, &size, &depth, &one, a, op == 'N' ? &size : &depth, &one, c, &size, 1, 1);
+}
+
+template <class E>
+void trmm(int rows, int columns, const E* triangle, E* b) {
+  use_one_thread();
+  const E one = 1;
+  (kIsReal<E> ? UNMIX_LAPACK(dtrmm) : UNMIX_LAPACK(ztrmm))(
+      "L", "L", "N", "N", &rows, &columns, &one, triangle, &rows, b, &rows, 1, 1, 1, 1);
 }
 
 template <class E>
@@ -94,6 +116,8 @@ void trtri(int size, E* a) {
 
 #define UNMIX_INSTANTIATE(E)                                                       \
   template void gemm(char, char, int, int, int, const E*, int, const E*, int, E*); \
+  template void herk(char, int, int, const E*, E*);                                \
+  template void trmm(int, int, const E*, E*);                                      \
   template bool heevd(int, E*, double*);                                           \
   template bool potrf(int, E*);                                                    \
   template void trtri(int, E*);

@@ -12,8 +12,8 @@ namespace {
 /// cost a third of an SVD, and what error they have only leaves the rows slightly oblique.
 template <class E>
 MatrixOf<E> left_singular_vectors(const MatrixOf<E>& a) {
-  if (a.rows() <= a.cols()) return Eigenpairs<E>(outer(a, a)).vectors;
-  const Eigenpairs<E> right(inner(a, a));
+  if (a.rows() <= a.cols()) return Eigenpairs<E>(lower_gram(a, Side::kPlain)).vectors;
+  const Eigenpairs<E> right(lower_gram(a, Side::kAdjoint));
   const Index rank = (right.values.array() > 1e-12 * right.values.maxCoeff()).count();
   MatrixOf<E> left = product<E>(a, right.vectors.rightCols(rank));
   left.colwise().normalize();
@@ -36,6 +36,42 @@ Padded<T> padded_copy(const Vector& values) {
   return copy;
 }
 
+/// The three-term recurrence from one random vector.
+template <class T>
+struct LanczosProbe {
+  static constexpr Index kMostSteps = 30;
+
+  LanczosProbe(std::size_t rows, RandomStream& random)
+      : size(static_cast<Index>(rows)), previous(rows), current(rows), image(rows) {
+    random.fill_normal(current.data(), rows);
+    view(current).normalize();
+  }
+
+  /// Given AA' times `current` in `image`.
+  void advance() {
+    if (finished) return;
+    const T alpha = view(image).dot(view(current));
+    view(image) -= alpha * view(current) + beta * view(previous);
+    beta = view(image).norm();
+    tridiagonal(steps, steps) = alpha;
+    tridiagonal(steps + 1, steps) = beta;
+    finished = ++steps == std::min(kMostSteps, size) || !(beta > 1e-3 * tridiagonal(0, 0));
+    if (finished) return;
+    view(image) /= beta;
+    std::swap(previous, current);
+    std::swap(current, image);
+  }
+
+  auto view(Padded<T>& vector) const { return VectorOf<T>::Map(vector, size); }
+
+  Index size;
+  Padded<T> previous, current, image;
+  Matrix tridiagonal = Matrix::Zero(kMostSteps + 1, kMostSteps + 1);
+  T beta = 0;
+  Index steps = 0;
+  bool finished = false;
+};
+
 }  // namespace
 
 bool Spectrum::suits_amp(std::size_t rows, std::size_t columns) const {
@@ -53,41 +89,31 @@ bool Spectrum::suits_amp(std::size_t rows, std::size_t columns) const {
 
 template <class T>
 Spectrum lanczos_spectrum(const LinearMap<T>& map) {
-  constexpr Index kMostSteps = 30;
-  const std::size_t probes = std::clamp<std::size_t>(16384 / map.rows, 1, 4);
-  const auto size = static_cast<Index>(map.rows);
-  Spectrum spectrum;
+  const std::size_t count = std::clamp<std::size_t>(16384 / map.rows, 1, 4);
   RandomStream random(0);
-  for (std::size_t probe = 0; probe < probes; ++probe) {
-    const Rows<T> vectors(3, map.rows);
-    const Rows<T> between(1, map.columns);
-    T* previous = vectors[0];
-    T* current = vectors[1];
-    T* next = vectors[2];
-    const auto view = [&](T* values) { return VectorOf<T>::Map(values, size); };
-    random.fill_normal(current, map.rows);
-    view(current).normalize();
-    Matrix tridiagonal = Matrix::Zero(kMostSteps + 1, kMostSteps + 1);
-    Index steps = 0;
-    for (T beta = 0; steps < std::min(kMostSteps, size);) {
-      heartbeat();
-      map.adjoint({&current, 1}, between.all());
-      map.forward(between.all(), {&next, 1});
-      const T alpha = view(next).dot(view(current));
-      view(next) -= alpha * view(current) + beta * view(previous);
-      beta = view(next).norm();
-      tridiagonal(steps, steps) = alpha;
-      tridiagonal(steps + 1, steps) = beta;
-      ++steps;
-      if (!(beta > 1e-3 * tridiagonal(0, 0))) break;
-      view(next) /= beta;
-      previous = std::exchange(current, std::exchange(next, previous));
+  std::vector<LanczosProbe<T>> probes;
+  while (probes.size() < count) probes.emplace_back(map.rows, random);
+  const Rows<T> between(count, map.columns);
+  // The probes share each pass over the matrix.
+  while (!std::ranges::all_of(probes, &LanczosProbe<T>::finished)) {
+    heartbeat();
+    std::vector<T*> currents;
+    std::vector<T*> images;
+    for (LanczosProbe<T>& probe : probes) {
+      currents.push_back(probe.current);
+      images.push_back(probe.image);
     }
-    const Eigenpairs<double> nodes(tridiagonal.topLeftCorner(steps, steps));
-    for (Index i = 0; i < steps; ++i) {
+    map.adjoint(currents, between.all());
+    map.forward(between.all(), images);
+    for (LanczosProbe<T>& probe : probes) probe.advance();
+  }
+  Spectrum spectrum;
+  for (const LanczosProbe<T>& probe : probes) {
+    const Eigenpairs<double> nodes(probe.tridiagonal.topLeftCorner(probe.steps, probe.steps));
+    for (Index i = 0; i < probe.steps; ++i) {
       spectrum.values.push_back(std::max(nodes.values[i], 0.0));
       spectrum.counts.push_back(std::pow(nodes.vectors(0, i), 2) * static_cast<double>(map.rows) /
-                                static_cast<double>(probes));
+                                static_cast<double>(count));
     }
   }
   return spectrum;

@@ -18,7 +18,8 @@ class AmpStep final : public LinearStep<T> {
 
   void run(Flight<T> signals) override {
     job_.plain.map->forward(rows_of<T>(signals, &Messages<T>::mean),
-                            rows_of<T>(signals, &Messages<T>::fitted), job_.products);
+                            rows_of<T>(signals, &Messages<T>::fitted),
+                            {.maybe_sparse = true, .threads = job_.products.threads});
     for (Messages<T>* signal : signals) update_score(*signal);
     job_.plain.map->adjoint(rows_of<T>(signals, &Messages<T>::dual),
                             rows_of<T>(signals, &Messages<T>::r1), job_.products);
@@ -27,6 +28,11 @@ class AmpStep final : public LinearStep<T> {
   }
 
   void feed_back(Messages<T>& signal) override {
+    if (!job_.options.quantiser && signal.prior_now.is_bernoulli_gaussian()) {
+      const double negligible = this->negligible(signal);
+      for (const auto at : sweep<T>(job_.columns()))
+        at.put(signal.mean, select(abs(at(signal.mean)) > negligible, at(signal.mean), 0));
+    }
     combine<T>(signal.damping, signal.r2, 1 - signal.damping, signal.mean, job_.columns(),
                signal.r2);
   }

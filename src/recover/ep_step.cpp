@@ -33,7 +33,7 @@ class EpStep final : public LinearStep<T> {
  private:
   auto view(Padded<T>& vector) const { return Eigen::ArrayX<T>::Map(vector, job_.columns()); }
 
-  void run_one(Messages<T>& signal) const {
+  void run_one(Messages<T>& signal) {
     const Matrix& a = *job_.matrix;
     if (signal.step == 0) {
       signal.v1_by_element = Padded<T>(job_.columns());
@@ -41,8 +41,8 @@ class EpStep final : public LinearStep<T> {
     }
     const Eigen::ArrayXd v2 = view(signal.v2_by_element).template cast<double>();
     const Vector r2 = view(signal.r2).template cast<double>();
-    const Matrix spread = a * v2.sqrt().matrix().asDiagonal();
-    Matrix covariance = outer(spread, spread);
+    work_.noalias() = a * v2.sqrt().matrix().asDiagonal();
+    Matrix covariance = lower_gram(work_, Side::kPlain);
     covariance.diagonal().array() +=
         std::max(signal.noise_now, 1e-12 * covariance.diagonal().maxCoeff());
     const std::optional<Matrix> whitener = inverse_factor(std::move(covariance));
@@ -51,7 +51,9 @@ class EpStep final : public LinearStep<T> {
       return;
     }
 
-    const Matrix whitened = product(*whitener, a);
+    Matrix& whitened = work_ = a;
+    lapack::trmm(static_cast<int>(a.rows()), static_cast<int>(a.cols()), whitener->data(),
+                 whitened.data());
     const Vector residual =
         *whitener * (VectorOf<T>::Map(signal.y, a.rows()).template cast<double>() - a * r2);
     const Eigen::ArrayXd gain = whitened.colwise().squaredNorm().array().max(1e-12);
@@ -64,6 +66,8 @@ class EpStep final : public LinearStep<T> {
     this->learn_noise(signal, (whitener->transpose() * residual).squaredNorm(),
                       whitener->squaredNorm());
   }
+
+  Matrix work_;
 };
 
 }  // namespace

@@ -87,6 +87,11 @@ class LinearStep {
   virtual void feed_back(Messages<T>& signal) = 0;
 
  protected:
+  /// Entries of a nearly sparse mean that are below this are lost in its error, and can be dropped.
+  double negligible(const Messages<T>& signal) const {
+    return std::sqrt(3 * job_.tol() * signal.mean_variance);
+  }
+
   /// The fixed-point form of EM's update: both arguments are equal in the mean at the true level.
   void learn_noise(Messages<T>& signal, double seen, double expected) const {
     signal.proposed_noise =

@@ -52,11 +52,11 @@ class VampStep final : public LinearStep<T> {
     const double kept = signal.damping;
     const Extrinsic extrinsic(signal.mean_variance, signal.v1);
     const double weight = (1 - kept) * extrinsic.boost;
-    // A r1 is known, so the next A r2 needs only A times the mean, which is nearly sparse. Entries
-    // lost in its error are dropped. A steep slope would amplify the rounding in that recursion.
+    // A r1 is known, so the next A r2 needs only A times the mean, which is nearly sparse. A
+    // steep slope would amplify the rounding in that recursion.
     const bool sparse = form_.rotation && !job_.options.quantiser &&
                         signal.prior_now.is_bernoulli_gaussian() && extrinsic.slope < 0.4;
-    const double negligible = sparse ? std::sqrt(3 * job_.tol() * signal.mean_variance) : 0;
+    const double negligible = sparse ? this->negligible(signal) : 0;
     for (const auto at : sweep<T>(job_.columns())) {
       const Wide<T> mean = select(abs(at(signal.mean)) > negligible, at(signal.mean) * weight, 0);
       const Wide<T> r2 =

@@ -9,11 +9,6 @@
 namespace unmix::separation {
 namespace {
 
-/// W+ = E[g(u) z'] - diag(E g'(u)) W, before it is made orthogonal.
-Matrix fixed_point_of(const Expectations& means, const Matrix& w) {
-  return means.product - means.slope.asDiagonal() * w;
-}
-
 /// exp(turn) W, by a short series on a fraction of the turn, and squaring.
 Matrix turned(const Matrix& w, const Matrix& turn) {
   const double size = turn.cwiseAbs().colwise().sum().maxCoeff();
@@ -98,6 +93,15 @@ Standing::Standing(const Recording& recording, Matrix rotation, const std::vecto
     refuse("the score is not finite on these data; with whiten off, they must be white");
 }
 
+Matrix Search::in_own_field(Matrix w) const {
+  if (parts == 2) return as_real(as_complex(w));
+  return w;
+}
+
+Matrix Search::fixed_point_of(const Expectations& means, const Matrix& w) const {
+  return in_own_field(means.product - means.slope.asDiagonal() * w);
+}
+
 bool Search::spend() {
   heartbeat();
   if (iterations == options.max_iter) return false;
@@ -124,8 +128,22 @@ Standing Search::run(const Matrix& start) {
   now = picard(std::move(now), tol);
   for (int escape = 0; escape < 4 && now.steepest < tol && leave_saddles(now); ++escape)
     now = picard(std::move(now), tol);
+  if (automatic && parts == 2) now = second_opinion(std::move(now), tol);
   converged = now.steepest < tol;
   return now;
+}
+
+/// The complex scores are steep at zero. A source that fades there can look super-Gaussian while
+/// mixtures of such sources look slightly sub-Gaussian, and hold the search. Kurtosis has no such
+/// false optimum.
+Standing Search::second_opinion(Standing now, double tol) {
+  const bool doubtful = (now.excess.array().abs() < 0.05).count() > 2;
+  if (!doubtful || score[0].shape == Score::kCube) return now;
+  Search kurtosis{recording, {{Score::kCube}}, parts, options, iterations};
+  const Standing rough = kurtosis.fixed_points(kurtosis.at(now.w), 1, 1e-3);
+  iterations = kurtosis.iterations;
+  Standing other = picard(at(rough.w), tol);
+  return other.steepest < tol && other.excess.norm() > now.excess.norm() ? other : now;
 }
 
 /// Goes on for as long as the steps are large, or shrink quickly.

@@ -30,13 +30,18 @@ struct Search {
 
  private:
   Standing at(Matrix w, std::size_t stride = 1) const {
-    return {recording, std::move(w), score, {stride}};
+    return {recording, in_own_field(std::move(w)), score, {stride}};
   }
+  /// Rounding gives a complex W a part that no complex matrix has, which the steps would amplify.
+  Matrix in_own_field(Matrix w) const;
+  /// W+ = E[g(u) z'] - diag(E g'(u)) W, before it is made orthogonal.
+  Matrix fixed_point_of(const Expectations& means, const Matrix& w) const;
   bool spend();
   Standing parallel(Matrix w);
   Standing deflation(Matrix w);
   Standing fixed_points(Standing now, std::size_t stride, double tol);
   Standing picard(Standing now, double tol);
+  Standing second_opinion(Standing now, double tol);
   /// Along each plane, without assuming that the sources are independent.
   Matrix true_curvature(const Standing& now, std::size_t stride) const;
   bool leave_saddles(Standing& now) const;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <numbers>
 
 #include "simd/lane.h"
 #ifndef UNMIX_PLAIN_LANE
@@ -14,12 +15,46 @@ UNMIX_KERNEL_BEGIN
 template <class V>
 inline constexpr double kLowestExponent = kIsSingle<V> ? -70 : -600;
 
+/// e^x for |x| up to -kLowestExponent, as 2^n e^r with |r| up to ln 2 / 2. Highway's takes twice
+/// the instructions, to reach subnormal numbers.
+template <class T>
+HWY_INLINE Lane<T> exp_in_range(Lane<T> x) {
+  using V = Lane<T>;
+  const typename V::Tag tag;
+#ifdef UNMIX_PLAIN_LANE
+  return hn::Exp(tag, x.raw);
+#else
+  constexpr int kFractionBits = std::numeric_limits<T>::digits - 1;
+  constexpr double kRounder = 3ULL << (kFractionBits - 1);  // Adding it leaves n in the low bits
+  constexpr double kLn2High = 0x1.62e4p-1;                  // Its product with n is exact
+  constexpr double kLn2Low = 0x1.7f7d1cf79abcap-20;
+  constexpr std::size_t kPairs = kIsSingle<V> ? 4 : 7;
+  constexpr auto kSeries = [] {
+    std::array<double, 2 * kPairs> terms{1};
+    for (std::size_t n = 1; n < terms.size(); ++n) terms[n] = terms[n - 1] / static_cast<double>(n);
+    return terms;
+  }();
+  const V rounded = mul_add(x, std::numbers::log2e, kRounder);
+  const V n = rounded - kRounder;
+  const V r = mul_sub(n, kLn2Low, mul_sub(n, kLn2High, x));
+  const V square = r * r;
+  V sum = mul_add(r, kSeries[2 * kPairs - 1], kSeries[2 * kPairs - 2]);
+  UNMIX_FOR(pair, 1, kPairs) {
+    const std::size_t even = 2 * (kPairs - 1 - pair);
+    sum = mul_add(sum, square, mul_add(r, kSeries[even + 1], kSeries[even]));
+  }
+  const hn::RebindToUnsigned<decltype(tag)> bits;
+  const auto exponent = hn::ShiftLeft<kFractionBits>(hn::BitCast(bits, rounded.raw));
+  return hn::BitCast(tag, hn::Add(hn::BitCast(bits, sum.raw), exponent));
+#endif
+}
+
 /// e^x, saturating at e^-kLowestExponent. A NaN gives a NaN or 0.
 template <class T>
 HWY_INLINE Lane<T> exp(Lane<T> x) {
   using V = Lane<T>;
   const V safe = clamp(x, kLowestExponent<V>, -kLowestExponent<V>);
-  return select(x >= kLowestExponent<V>, hn::Exp(typename V::Tag{}, safe.raw), 0);
+  return select(x >= kLowestExponent<V>, exp_in_range(safe), 0);
 }
 
 /// ln x, with x held within the normal positive numbers.

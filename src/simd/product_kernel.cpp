@@ -1,4 +1,6 @@
 // The product tile, compiled once for each instruction set.
+#include <bit>
+
 #include "core/scratch.h"
 #include "simd/product.h"
 #include "simd/sweep.h"
@@ -48,30 +50,56 @@ HWY_INLINE const T* column_start(const Panels<T>& matrix, std::size_t column) {
   return matrix.data + column / kPanel<T> * matrix.panel_step + column % kPanel<T>;
 }
 
+/// A lone vector has no other to hide the latency of a multiply-add, so it takes a whole panel.
+constexpr std::size_t kBundlesAPanel = kPanel<float> / kElements<Wide<float>>;
+
+/// Highway's Compress would do this, but before AVX-512 it copies a table on every call.
+template <class T>
+std::size_t find_non_zeros(const T* vector, std::size_t size, std::size_t* positions) {
+  std::size_t count = 0;
+  for (std::size_t first = 0; first < size; first += kPanel<T>) {
+    std::uint64_t found = 0;
+    for (const auto at : sweep<T, Lane<T>>(std::min(kPanel<T>, size - first), first)) {
+      std::uint64_t bits = 0;
+      hn::StoreMaskBits(typename Lane<T>::Tag{}, (!equal(at.only(at(vector)), 0)).raw,
+                        reinterpret_cast<std::uint8_t*>(&bits));
+      found |= bits << (at.offset - first);
+    }
+    for (; found != 0; found &= found - 1) positions[count++] = first + std::countr_zero(found);
+  }
+  return count;
+}
+
+template <std::size_t kBundles, class T>
+void sum_rows(const T* left, std::span<const std::size_t> used, const T* rows, std::size_t row_step,
+              std::size_t width, T* out) {
+  constexpr std::size_t kStep = kElements<Wide<T>>;
+  if constexpr (kBundles > 1) {
+    if (width <= (kBundles - 1) * kStep)
+      return sum_rows<kBundles - 1>(left, used, rows, row_step, width, out);
+  }
+  Wide<T> sum[kBundles];
+  UNMIX_FOR(b, 0, kBundles) sum[b] = 0;
+  for (const std::size_t k : used) {
+    const T* const row = rows + k * row_step;
+    const Lane<T> weight = left[k];
+    UNMIX_FOR(b, 0, kBundles) sum[b] = mul_add(sweep<T>(0)(row + b * kStep), weight, sum[b]);
+  }
+  UNMIX_FOR(b, 0, kBundles) sweep<T>(0).put(out + b * kStep, sum[b]);
+}
+
 /// Skips the zeros of a vector, which changes no bit. Each entry used costs a load from the
-/// second-level cache, so this declines unless few are.
+/// second-level cache, so this declines if more than `most` are.
 template <class T>
 bool multiply_sparse(const T* left, const Panels<T>& right, T* out, std::size_t most,
                      std::size_t first, std::size_t end) {
   Scratch scratch;
-  auto* used = scratch.take<hwy::MakeSigned<T>>(padded<T>(right.depth) + Lane<T>::kWidth);
-  const hn::RebindToSigned<typename Lane<T>::Tag> integers;
-  auto positions = hn::Iota(integers, 0);
-  std::size_t count = 0;
-  for (const auto at : sweep<T, Lane<T>>(right.depth)) {
-    const auto non_zero = hn::RebindMask(integers, (!equal(at.only(at(left)), 0)).raw);
-    hn::StoreU(hn::Compress(positions, non_zero), integers, used + count);
-    count += hn::CountTrue(integers, non_zero);
-    positions = hn::Add(positions, hn::Set(integers, Lane<T>::kWidth));
-  }
+  auto* const used = scratch.take<std::size_t>(right.depth);
+  const std::size_t count = find_non_zeros(left, right.depth, used);
   if (count > most) return false;
-  for (const auto at : sweep<T>(end - first, first)) {
-    const T* columns = column_start(right, at.offset);
-    Wide<T> sum = 0;
-    for (std::size_t i = 0; i < count; ++i) {
-      sum = mul_add(sweep<T>(0)(columns + used[i] * right.row_step), Lane<T>(left[used[i]]), sum);
-    }
-    at.put(out, sum);
+  for (std::size_t column = first; column < end; column += kPanel<T>) {
+    sum_rows<kBundlesAPanel>(left, {used, count}, column_start(right, column), right.row_step,
+                             end - column, out + column);
   }
   return true;
 }
@@ -98,11 +126,12 @@ void multiply_dense(RowList<T> left, const Panels<T>& right, RowList<T> out,
 template <class T>
 void multiply_columns(RowList<T> left, const Panels<T>& right, RowList<T> out,
                       const ProductOptions& options, std::size_t first, std::size_t end) {
-  if (!options.maybe_sparse) return multiply_dense(left, right, out, options, first, end);
+  const bool alone = left.size() == 1 && options.left_step == 1 && !options.accumulate;
+  if (!options.maybe_sparse && !alone) return multiply_dense(left, right, out, options, first, end);
   Scratch scratch;
   T** const dense_left = scratch.take<T*>(left.size());
   T** const dense_out = scratch.take<T*>(left.size());
-  const std::size_t most = left.size() == 1 ? right.depth * 3 / 4 : right.depth / 3;
+  const std::size_t most = alone ? right.depth : right.depth / 3;
   std::size_t count = 0;
   for (std::size_t row = 0; row < left.size(); ++row) {
     if (multiply_sparse(left[row], right, out[row], most, first, end)) continue;

@@ -16,6 +16,13 @@ class PosteriorLayer : public Layer<T> {
     return {this->r(spot), this->note(spot).v1, nullptr, this->columns_, this->engine_.parts};
   }
 
+  /// Of the residual over the noise. It is about N times the iterate's mean squared error.
+  double excess_energy(const Spot& spot) const {
+    const T* const residual = this->residual(spot);
+    return dot(residual, residual, this->rows_) -
+           static_cast<double>(this->rows_) * this->engine_.noise;
+  }
+
   void denoise(const Spot& spot) {
     const PriorModel<T>& prior = *this->engine_.prior;
     this->note(spot).variance =
@@ -33,9 +40,8 @@ class TistaLayer final : public PosteriorLayer<T> {
 
   void weigh(const Spot& spot) override {
     const double step = this->positive(spot, kLogStep);
-    const double excess =
-        dot(residual(spot), residual(spot), rows_) - static_cast<double>(rows_) * engine_.noise;
-    note(spot).v2 = std::max(excess / static_cast<double>(columns_), kLeastError);
+    note(spot).v2 =
+        std::max(this->excess_energy(spot) / static_cast<double>(columns_), kLeastError);
     note(spot).v1 =
         note(spot).v2 * error_gain(step) + step * step * engine_.noise * engine_.trace_ww;
     scale<T>(step, residual(spot), rows_, this->weighted(spot));
@@ -76,8 +82,14 @@ class VampLayer final : public PosteriorLayer<T> {
 
   void weigh(const Spot& spot) override {
     Note& kept = note(spot);
-    kept.v2 = (spot.layer == 0 ? engine_.start_variance : kept.v2) * positive(spot, kLogV2Scale);
     const T* const residual = this->residual(spot);
+    // With few unknowns the predicted error can fall far behind the true one, which then grows
+    // without bound. The residual shows that.
+    const double predicted = spot.layer == 0 ? engine_.start_variance : kept.v2;
+    const double excess = this->excess_energy(spot);
+    const double shown = excess / (1.5 * static_cast<double>(columns_));
+    kept.energy = shown > predicted ? excess : 0;
+    kept.v2 = std::max(predicted, shown) * positive(spot, kLogV2Scale);
     T* const weighted = this->weighted(spot);
     W gain = 0, weights = 0;
     for (const auto at : sweep<T>(rows_)) {
@@ -163,7 +175,11 @@ class VampLayer final : public PosteriorLayer<T> {
         total(through);
     adjoint.scalars[kLogV1Scale] += log_v1;
     adjoint.scalars[kLogV2Scale] += log_v2;
-    adjoint.note.v2 = log_v2 * positive(spot, kLogV2Scale) / kept.v2;
+    const bool from_residual = kept.energy > 0;
+    adjoint.note.v2 = from_residual ? 0 : log_v2 * positive(spot, kLogV2Scale) / kept.v2;
+    if (from_residual)
+      combine<T>(1, adjoint.residual, 2 * log_v2 / kept.energy, this->residual(spot), rows_,
+                 adjoint.residual);
   }
 
  private:

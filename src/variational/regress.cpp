@@ -1,7 +1,7 @@
 // Takes a regression between the caller's units and standardised ones, and fits it.
+#include "variational/centred_table.h"
 #include "variational/relevance.h"
 #include "variational/ridge.h"
-#include "variational/sample_weights.h"
 
 namespace unmix {
 namespace {
@@ -26,28 +26,26 @@ void check(const ArrayView& x, const ArrayView& y, const RegressOptions& options
 template <class E>
 class Standardised {
  public:
-  Standardised(const ArrayView& x, const ArrayView& y, const ArrayView& weights,
-               const RegressOptions& options)
-      : weights_(sample_weights(weights, x.shape()[0])),
-        roots_(weights_.cwiseSqrt()),
-        centres_(options.intercept),
-        means_(x.shape()[1]),
-        scales_(x.shape()[1]) {
-    constexpr std::size_t kParts = sizeof(E) / sizeof(double);
-    const Index samples = x.shape()[0];
-    design = {MatrixOf<E>(samples, means_.size()), VectorOf<E>(samples),
-              std::max(weights_.sum() - (centres_ ? 1 : 0), 1e-9), options.noise_prior};
-    MatrixOf<E> rows(means_.size(), 64);
-    for (Index first = 0; first < samples; first += rows.cols()) {
-      const Index count = std::min(rows.cols(), samples - first);
-      for (Index i = 0; i < count; ++i)
-        read_row(x, first + i, kParts, 1, reinterpret_cast<double*>(&rows(0, i)));
-      design.x.middleRows(first, count) = rows.leftCols(count).transpose();
+  Standardised(const CentredTable<E>& table, const RegressOptions& options) {
+    const Index columns = table.means.size() - 1;
+    const MatrixOf<E>& samples = table.samples;
+    const Vector energies = samples.rowwise().squaredNorm();
+    Vector scales(columns + 1);
+    Vector factors(columns + 1);
+    for (Index j = 0; j <= columns; ++j) {
+      const bool constant = table.is_constant(energies[j]);
+      const double deviation = std::sqrt(energies[j] / table.weights.sum());
+      factors[j] = constant ? 0 : 1 / deviation;
+      scales[j] = constant ? std::max(table.units[j], 1.0) : table.units[j] * deviation;
     }
-    read_row(y, 0, kParts, 1, reinterpret_cast<double*>(design.y.data()));
-    for (Index j = 0; j < means_.size(); ++j)
-      std::tie(means_[j], scales_[j]) = standardise(design.x.col(j), "X");
-    std::tie(y_mean_, y_scale_) = standardise(design.y, "y");
+    design = {samples.topRows(columns).transpose() * factors.head(columns).asDiagonal(),
+              samples.row(columns).transpose() * factors[columns],
+              std::max(table.weights.sum() - (options.intercept ? 1 : 0), 1e-9),
+              options.noise_prior};
+    means_ = table.means.head(columns);
+    scales_ = scales.head(columns);
+    y_mean_ = table.means[columns];
+    y_scale_ = scales[columns];
   }
 
   double noise_from(double precision) const { return 1 / (precision * y_scale_ * y_scale_); }
@@ -85,23 +83,6 @@ class Standardised {
   Design<E> design;
 
  private:
-  /// Returns the mean and the scale. A constant column becomes zeros.
-  std::pair<E, double> standardise(Eigen::Ref<VectorOf<E>> column, const char* name) const {
-    const E sum = weights_.dot(column);
-    if (!std::isfinite(std::abs(sum))) refuse(name, " contains NaN or infinity");
-    const E mean = centres_ ? sum / weights_.sum() : E(0);
-    column = (column.array() - mean) * roots_.array();
-    const double scale = column.stableNorm() / std::sqrt(weights_.sum());
-    const bool varies = scale > 1e-14 * std::abs(mean);
-    if (varies && scale < 1e-290)
-      refuse(name, " varies by ", scale, ", which is too small to divide by");
-    column *= varies ? 1 / scale : 0;
-    return {mean, varies ? scale : std::max(std::abs(mean), 1.0)};
-  }
-
-  Vector weights_;
-  Vector roots_;
-  bool centres_;
   VectorOf<E> means_;
   Vector scales_;
   E y_mean_;
@@ -110,8 +91,8 @@ class Standardised {
 
 template <class E>
 Regression fit(const ArrayView& x, const ArrayView& y, const RegressOptions& options,
-               const ArrayView& weights) {
-  const Standardised<E> problem(x, y, weights, options);
+               const ArrayView& weights, int threads) {
+  const Standardised<E> problem({x, y, weights, options.intercept, threads}, options);
   if (options.sparse) {
     const auto ascent = coordinate_ascent(RelevanceModel<E>(problem.design), options.ascent);
     return problem.restore(ascent.model.posterior, ascent);
@@ -132,8 +113,9 @@ Regression regress(const ArrayView& x, const ArrayView& y, const RegressOptions&
   check(x, y, options);
   Regression result;
   run_tasks(1, 1, execution, [&](std::size_t) {
-    result = (is_complex(x.type()) || is_complex(y.type()) ? fit<std::complex<double>>
-                                                           : fit<double>)(x, y, options, weights);
+    result = (is_complex(x.type()) || is_complex(y.type())
+                  ? fit<std::complex<double>>
+                  : fit<double>)(x, y, options, weights, execution.threads);
   });
   return result;
 }

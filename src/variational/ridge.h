@@ -12,7 +12,7 @@ template <class E>
 struct RidgeBasis {
   explicit RidgeBasis(const Design<E>& design) {
     const bool wide = design.x.rows() < design.x.cols();
-    const Eigenpairs<E> pairs(wide ? outer(design.x, design.x) : inner(design.x, design.x));
+    const Eigenpairs<E> pairs(lower_gram(design.x, wide ? Side::kPlain : Side::kAdjoint));
     const Index rank = (pairs.values.array() > 1e-13 * pairs.values.maxCoeff()).count();
     values = pairs.values.tail(rank);
     vectors = pairs.vectors.rightCols(rank);

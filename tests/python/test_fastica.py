@@ -119,6 +119,13 @@ def test_complex_sources(options, isa):
     np.testing.assert_allclose(ica.transform(x).std(axis=0), 1)
 
 
+@pytest.mark.parametrize("fun", ["logcosh", "exp", "cube"])
+@pytest.mark.parametrize("seed", range(3))
+def test_complex_sources_that_converge_slowly(seed, fun):
+    phases = np.exp(2j * np.pi * np.random.default_rng(1).random((50_000, 13)))
+    assert worst_sir_db(*mix(draw_sources(50_000, 13, seed) * phases), fun=fun) > 20
+
+
 def mean_interference(draw, **options):
     problems = [mix(draw(np.random.default_rng(seed), size=(5000, 4)), seed) for seed in range(20)]
     fits = [(unmix.FastICA(**options).fit(x), mixing) for x, mixing in problems]

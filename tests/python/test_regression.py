@@ -125,3 +125,17 @@ def test_the_command(cli):
     name, value, _ = Path("out.csv").read_text().splitlines()[3].split(",")
     assert (name, float(value)) == ("'=b", pytest.approx(2, abs=0.01))
     assert "there are a, =b, c, Y" in cli("regress t.csv --target z", code=2)
+
+
+@pytest.mark.parametrize("kind", ["gaussian", "complex"])
+@pytest.mark.parametrize("snr_db", [20, 200])
+@pytest.mark.parametrize("model", MODELS)
+def test_a_long_table_gives_least_squares(model, snr_db, kind):
+    problem = draw_problem(kind, size=(30_000, 9), count=1, density=1, snr_db=snr_db)
+    x, y = np.column_stack([problem.a + 3, np.full(30_000, 0.1)]), problem.y[0] - 7
+    expected = np.linalg.lstsq(np.column_stack([x[:, :9], np.ones(30_000)]), y, rcond=None)[0]
+    fitted = model(threads=1).fit(x, y)
+    np.testing.assert_allclose(fitted.coef_[:9], expected[:9], atol=1e-3 if snr_db == 20 else 1e-9)
+    assert fitted.coef_[9] == pytest.approx(0, abs=1e-12)
+    assert 1 / fitted.alpha_ == pytest.approx(problem.noise, rel=0.03, abs=1e-9)
+    np.testing.assert_array_equal(model(threads=2).fit(x, y).coef_, fitted.coef_)

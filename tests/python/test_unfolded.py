@@ -194,14 +194,22 @@ def test_bad_files_and_inputs(small, tmp_path):
         np.testing.assert_array_equal(network.predict(y)[1:], network.predict(small.y[1:]))
 
 
-def test_the_commands(cli, small):
-    np.savez("problem.npz", A=small.a, y=small.y, x=small.x)
+@pytest.mark.parametrize("seed", range(3))
+def test_learned_vamp_does_not_blow_up_with_few_unknowns(small, seed):
+    net = unmix.Unfolded(small.a, kind="vamp", random_state=seed).fit(x=small.x, snr_db=40)
+    fresh = draw_problem(size=small.a.shape, count=20_000)
+    assert nmse_db(net.predict(fresh.y), fresh.x) < -28
+
+
+def test_the_commands(cli):
+    problem = draw_problem(size=(100, 200), count=200)
+    np.savez("problem.npz", A=problem.a, y=problem.y, x=problem.x)
     line = (
         "train problem.npz --examples problem.npz --snr-db 40 --kind vamp -o net.safetensors --json"
     )
-    assert json.loads(cli(line))["validation_nmse_db"] < -30
+    assert json.loads(cli(line))["validation_nmse_db"] < -40
     cli("recover problem.npz --model net.safetensors -o x.npy")
-    assert nmse_db(np.load("x.npy"), small.x) < -30
+    assert nmse_db(np.load("x.npy"), problem.x) < -40
     assert sorted(path.name for path in Path().iterdir()) == [
         "net.safetensors",
         "problem.npz",
