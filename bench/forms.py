@@ -46,11 +46,14 @@ def scaling(native: Native) -> Iterator[Row]:
             functools.partial(large, threads=1),
             functools.partial(large, threads=2),
             seconds=0.2,
+            rounds=2,
         )
-        memory = (memory_taken(functools.partial(work, threads=1)) for work in (usual, large))
-        note = "memory {:.1f} MB, then {:.1f}".format(*memory)
+        (less, _), (more, result) = (
+            memory_taken(functools.partial(work, threads=1)) for work in (usual, large)
+        )
+        note = f"memory {less:.1f} MB, then {more:.1f}"
         yield Row(f"{case}, 10x the data", one, "10x the usual time", 10 * small, 0.8, note)
-        same = np.array_equal(large(threads=1), large(threads=2))
+        same = np.array_equal(result, large(threads=2))
         note = "identical bits" if same else "THE BITS DIFFER"
         yield Row(f"{case}, two threads", two, "one thread", one, 1.7, note)
 

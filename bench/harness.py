@@ -37,7 +37,7 @@ class Row:
 
     @property
     def is_yardstick(self) -> bool:
-        """Threads, growth and overheads are held to a yardstick, not a peer, so their goals are lower."""
+        """Whether it is held to a yardstick, not raced with a peer, and so has a lower goal."""
         return self.goal < 2
 
 
@@ -70,8 +70,8 @@ def selected(cases: list[Case]) -> list[Case]:
     return [case for case in cases if re.search(os.environ.get("CASE", ""), case[0])]
 
 
-def memory_taken(work: Callable[[], object]) -> float:
-    """The megabytes by which ``work`` raises this process's resident memory, results included."""
+def memory_taken(work: Callable[[], object]) -> tuple[float, object]:
+    """The megabytes by which ``work`` raises the resident memory, and its result, which counts."""
 
     def kilobytes(field: str) -> int:
         return int(Path("/proc/self/status").read_text().split(field)[1].split()[0])
@@ -79,8 +79,8 @@ def memory_taken(work: Callable[[], object]) -> float:
     ctypes.CDLL(None).malloc_trim(0)
     Path("/proc/self/clear_refs").write_text("5")  # Resets the peak
     before = kilobytes("VmRSS:")
-    work()
-    return (kilobytes("VmHWM:") - before) / 1e3
+    result = work()
+    return (kilobytes("VmHWM:") - before) / 1e3, result
 
 
 def run_python(program: str) -> str:

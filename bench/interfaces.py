@@ -62,7 +62,7 @@ def jobs(native: Native) -> Iterator[Row]:
             with tempfile.TemporaryDirectory() as name:
                 write_inputs(job, work, folder := Path(name))
                 (ours,) = native("job", job, folder)
-                output = "out.csv" if job == "regress" else "out.npy"
+                output = "out.csv" if job in ("cluster", "regress") else "out.npy"
                 run = process(folder, f"{command} -o {output} --force --threads 1")
                 whole, peer = race(run, work.peer, seconds=0.1, rounds=2)
             peer *= work.units / work.peer_units

@@ -266,9 +266,9 @@ METHODS: list[tuple[str, Callable[[Form], Workload], bool]] = [
             ("vamp", 2000),
             ("amp", 2000),
             ("ep", 16),
-            ("ista", 300),
-            ("fista", 1000),
-            ("twist", 300),
+            ("ista", 48),
+            ("fista", 400),
+            ("twist", 150),
         )
     ),
     *(

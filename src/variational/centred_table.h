@@ -14,6 +14,7 @@ class CentredTable {
   CentredTable(const ArrayView& x, const ArrayView& y, const ArrayView& given_weights, bool centres,
                int threads)
       : weights(sample_weights(given_weights, x.shape()[0])),
+        total_weight(weights.sum()),
         x_(x),
         y_(weights.size()),
         variables_(x.shape()[1] + 1),
@@ -30,9 +31,10 @@ class CentredTable {
   }
 
   /// Whether a variable with this energy, in its unit, is constant but for rounding.
-  bool is_constant(double energy) const { return energy <= 1e-28 * weights.sum(); }
+  bool is_constant(double energy) const { return energy <= 1e-28 * total_weight; }
 
   const Vector weights;
+  const double total_weight;
   VectorOf<E> means;
   Vector units;
   MatrixOf<E> samples;  ///< Of a long table, a few others with the same inner products
@@ -90,7 +92,7 @@ class CentredTable {
                 reals(sums.col(1)) += weights[first + i] * reals(block.col(i)).abs();
               }
             }) /
-        weights.sum();
+        total_weight;
     means = (origin + averages.col(0)) * (centres ? 1 : 0);
     units = averages.col(1).cwiseAbs();
     for (Index j = 0; j < variables_; ++j) {

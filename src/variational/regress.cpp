@@ -34,13 +34,13 @@ class Standardised {
     Vector factors(columns + 1);
     for (Index j = 0; j <= columns; ++j) {
       const bool constant = table.is_constant(energies[j]);
-      const double deviation = std::sqrt(energies[j] / table.weights.sum());
+      const double deviation = std::sqrt(energies[j] / table.total_weight);
       factors[j] = constant ? 0 : 1 / deviation;
       scales[j] = constant ? std::max(table.units[j], 1.0) : table.units[j] * deviation;
     }
     design = {samples.topRows(columns).transpose() * factors.head(columns).asDiagonal(),
               samples.row(columns).transpose() * factors[columns],
-              std::max(table.weights.sum() - (options.intercept ? 1 : 0), 1e-9),
+              std::max(table.total_weight - (options.intercept ? 1 : 0), 1e-9),
               options.noise_prior};
     means_ = table.means.head(columns);
     scales_ = scales.head(columns);
