@@ -48,6 +48,7 @@ def test_a_table_reads_as_the_clean_one(text, tmp_path):
         (b"a,b\n1,2\n3,\n", "line 3 has no value in column 'b'"),
         ("a,b\n1,2\n".encode("utf-16"), "UTF-8"),
         (b"", "empty"),
+        (b"(1),(2)\n(3),4\n(5),6\n", r"line 1 has '\(1\)'"),
     ],
 )
 def test_a_doubtful_table_is_refused_by_its_cause(content, message, tmp_path):

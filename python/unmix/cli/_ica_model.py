@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 from numpy.typing import NDArray
 
 from ..io import ArrayFile, Recording, write_arrays
@@ -39,6 +40,8 @@ class IcaModel:
             or model.unmixing.shape != model.mixing.shape[::-1]
         ):
             raise ValueError(f"{path} is damaged: its arrays do not fit together")
+        if not all(np.isfinite(each).all() for each in (model.mean, model.unmixing, model.mixing)):
+            raise ValueError(f"{path} is damaged: it holds a NaN or an infinity")
         return model
 
     def columns_in(self, recording: Recording) -> list[int]:

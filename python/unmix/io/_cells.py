@@ -29,6 +29,8 @@ def number_in(cell: str) -> complex | None:
     text = re.sub(r"\s*([+-])\s*", r"\1", cell.replace("\u2212", "-")).replace("+-", "-")
     if "_" in text or not (re.search(r"\d", text) or text.lower().lstrip("+-") in ("inf", "nan")):
         return None
+    if text.startswith("(") and not re.search("[ijIJ]", text):
+        return None  # Accountants bracket negative numbers
     try:
         return complex(re.sub(r"\*?[iIJ](\)?)$", r"j\1", text))
     except ValueError:
@@ -36,7 +38,7 @@ def number_in(cell: str) -> complex | None:
 
 
 def looks_numeric(cell: str) -> bool:
-    return number_in(cell.replace(",", ".")) is not None
+    return number_in(cell.replace(",", ".").strip("()")) is not None
 
 
 def _sheet(path: Path) -> Rows:

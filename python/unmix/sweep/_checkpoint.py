@@ -1,9 +1,12 @@
 """How far a sweep has come, and the JSON file that keeps it."""
 
 import json
+import math
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
+
+from ._sweeps import Sweep
 
 _VERSION = 1
 
@@ -16,6 +19,20 @@ class PointState:
     trials: int = 0
     sums: list[list[float]] = field(default_factory=list)
     predicted: dict[str, float] = field(default_factory=dict)
+
+    def is_sound(self, methods: int, sums_a_method: int) -> bool:
+        """Whether a sweep could have left it so."""
+        try:
+            sums = [each for row in self.sums for each in row]
+            return (
+                type(self.chunks) is type(self.trials) is int
+                and 0 <= self.chunks <= self.trials
+                and [*map(len, self.sums)] == [sums_a_method] * (methods if self.trials else 0)
+                and all(0 <= each < 1e150 for each in sums)
+                and all(map(math.isfinite, self.predicted.values()))
+            )
+        except (TypeError, AttributeError):
+            return False
 
 
 def save(path: Path, settings: dict[str, Any], states: list[PointState]) -> None:
@@ -33,7 +50,7 @@ def save(path: Path, settings: dict[str, Any], states: list[PointState]) -> None
         )
 
 
-def load(path: Path, settings: dict[str, Any], points: int) -> list[PointState]:
+def load(path: Path, settings: dict[str, Any], sweep: Sweep) -> list[PointState]:
     try:
         saved = json.loads(path.read_text())
         version, earlier = saved["unmix_sweep_version"], dict(saved["settings"])
@@ -53,6 +70,8 @@ def load(path: Path, settings: dict[str, Any], points: int) -> list[PointState]:
                 f"the checkpoint {path} has {name} = {earlier.get(name)}, not {value}; remove "
                 "it, or name another"
             )
-    if len(states) != points:
+    if len(states) != len(sweep.points) or not all(
+        state.is_sound(len(sweep.methods), sweep.sums_a_method) for state in states
+    ):
         raise ValueError(f"the checkpoint {path} is damaged; remove it")
     return states

@@ -91,7 +91,7 @@ class _Run:
         self.path = None if checkpoint is None else Path(checkpoint)
         self.states = [PointState() for _ in sweep.points]
         if self.path is not None and self.path.exists():
-            self.states = _checkpoint.load(self.path, self.settings, len(sweep.points))
+            self.states = _checkpoint.load(self.path, self.settings, sweep)
         self.asked = [(state.chunks, state.trials) for state in self.states]
         self.arrived: dict[tuple[int, int], tuple[int, NDArray[np.float64], Point]] = {}
 

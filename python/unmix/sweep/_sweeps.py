@@ -51,6 +51,7 @@ class DetectionSweep:
     """
 
     default_trials = 1_000_000
+    sums_a_method = 10
     wrong_column = 6
 
     def __init__(
@@ -128,6 +129,7 @@ class RecoverySweep:
     """
 
     default_trials = 1000
+    sums_a_method = 8
     wrong_column = 4
 
     def __init__(
