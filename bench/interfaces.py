@@ -71,9 +71,27 @@ def jobs(native: Native) -> Iterator[Row]:
             yield Row(f"{case}, {form.name}, command", whole, f"{work.peer_name}, imported", script)
 
 
+def text_table(native: Native) -> Iterator[Row]:
+    x = np.random.default_rng(0).normal(size=(500_000, 8))
+    with tempfile.TemporaryDirectory() as name:
+        path = Path(name) / "t.csv"
+        np.savetxt(path, x, "%.6f", ",", header=",".join("abcdefgh"), comments="")
+        script = f"""
+import pandas, sklearn.linear_model
+table = pandas.read_csv({str(path)!r})
+sklearn.linear_model.ARDRegression().fit(table.drop(columns="a"), table["a"])"""
+        ours, theirs = race(
+            process(path.parent, "regress t.csv -y a --threads 1"),
+            functools.partial(run_python, script),
+        )
+    yield Row(
+        "ARDRegression of a 500,000 x 8 CSV, command", ours, "pandas and scikit-learn", theirs
+    )
+
+
 def start_up(native: Native) -> Iterator[Row]:
     (ours,) = race(process(Path(), "--help"), seconds=1)
     yield Row("unmix --help", ours, "The allowance", 0.3, 1)
 
 
-SECTIONS = [jobs, start_up]
+SECTIONS = [jobs, text_table, start_up]

@@ -152,6 +152,8 @@ class Separator {
     }
     const bool single = is_single(table_.data.type());
     basis_ = whiten(moments_, parts_, single);
+    if (single && !(basis_.to_white.cwiseAbs().maxCoeff() < 1e37))
+      refuse("X is too small for single precision; rescale it");
     const Index rank = basis_.to_white.rows();
     if (options_.differences && whiten(original_, parts_, single).to_white.rows() > rank)
       refuse("the differences of X lose a part of it, such as a steady ramp; fit on X itself");

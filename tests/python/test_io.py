@@ -80,6 +80,25 @@ def test_what_pandas_writes(suffix, index, tmp_path):
     np.testing.assert_array_equal(read_table(path).values, EXPECTED)
 
 
+@pytest.mark.parametrize("form", [{}, {"sep": ";", "decimal": ","}, {"sep": "\t", "index": False}])
+def test_a_long_table_with_gaps(form, tmp_path):
+    random, path = np.random.default_rng(0), tmp_path / "t.csv"
+    frame = pd.DataFrame(random.normal(size=(5153, 3)), columns=["a", "b", "c"])
+    frame.insert(1, "kind", random.choice(["x, y", "z"], len(frame)))
+    frame.loc[[1000, 3333], "b"] = np.nan
+    for late in (np.nan, 7):
+        frame.loc[2500, "late"] = late
+        lines = frame.to_csv(**form).split("\n")
+        path.write_text("\n".join([*lines[:2000], "", *lines[2000:]]))
+        table, expected = read_table(path), frame.drop(columns="kind").dropna(axis=1, how="all")
+        assert table.names == list(expected)
+        assert table.lines == [*range(2, 2001), *range(2002, len(frame) + 3)]
+        np.testing.assert_array_equal(table.values, expected)
+    path.write_text("\n".join([*lines[:4000], "1", *lines[4000:]]))
+    with pytest.raises(ValueError, match="line 4001 has 1 cell"):
+        read_table(path)
+
+
 def test_text_stays_text_in_a_spreadsheet(tmp_path):
     write_table(tmp_path / "t.xlsx", ["=1+1", "b"], EXPECTED)
     cell = openpyxl.load_workbook(tmp_path / "t.xlsx").active["A1"]

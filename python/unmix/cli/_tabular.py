@@ -71,10 +71,10 @@ def cluster_command(
             "seconds": time.perf_counter() - start,
         }
     if output is not None:
-        answers = zip(labels, shares.max(axis=1).round(6), strict=True)
+        answers = zip(labels.tolist(), shares.max(axis=1).round(6).tolist(), strict=True)
         rows = (
             (line, *(next(answers) if known else (None, None)))
-            for line, known in zip(table.lines, complete, strict=True)
+            for line, known in zip(table.lines, complete.tolist(), strict=True)
         )
         write_table(output, ("line", "cluster", "probability"), rows)
     if picture is not None:

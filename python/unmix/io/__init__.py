@@ -11,7 +11,8 @@ from ._recordings import (
     read_recording,
     write_recording,
 )
-from ._tables import TABLES, Table, read_table, write_table
+from ._table_writer import write_table
+from ._tables import TABLES, Table, read_table
 
 __all__ = [
     "ARRAY_OUTPUTS",

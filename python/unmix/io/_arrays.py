@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from ._atomic import replacing
 from ._formats import READERS, Loaders
-from ._tables import TABLES, Table, read_table, write_table
+from ._table_writer import write_table
+from ._tables import TABLES, Table, read_table
 
 ARRAY_OUTPUTS = (".npz", ".mat", ".npy", *TABLES)
 

@@ -4,6 +4,7 @@ import csv
 import re
 import zipfile
 from collections import Counter
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TypeAlias
 
@@ -17,10 +18,40 @@ _SAMPLE_LINES = 200
 _MOST_CELLS = 2**27
 
 
-def read_cells(path: Path) -> Rows:
-    require_within_limit(path.stat().st_size, MAX_TABLE_BYTES)
-    rows = _sheet(path) if path.suffix.lower() == ".xlsx" else _text(path)
-    stripped = ((number, [cell.strip() for cell in row]) for number, row in rows)
+class TextLines:
+    """The lines of a text table, and what splits them: None for spaces."""
+
+    def __init__(self, path: Path) -> None:
+        try:
+            text = path.read_text(encoding="utf-8-sig")
+        except UnicodeDecodeError:
+            raise ValueError("it is not UTF-8 text; save it as UTF-8") from None
+        if "\0" in text:
+            raise ValueError(
+                "it has NUL bytes, as UTF-16 and binary files do; save it as UTF-8 text"
+            )
+        self.lines = text.split("\n")
+        last = [line for line in self.lines[-_SAMPLE_LINES:] if line.strip()]
+        self.delimiter = _delimiter(last, self.lines[0])
+        self.has_broken_rows = '"' in text and any(line.count('"') % 2 for line in self.lines)
+
+    def cells(self, indices: Sequence[int]) -> Rows:
+        """Of the lines at these positions, counted from 0."""
+        lines = (self.lines[index] for index in indices)
+        if self.delimiter is None:
+            # MATLAB's display form has spaces within a complex number: 1.5 - 2i.
+            joined = (
+                re.sub(r"(?<=[\d.]) ([+-]) (?=[\d.]\S*[ij]\b)", r"\1", line) for line in lines
+            )
+            lines = (line.replace("\t", " ").strip() for line in joined)
+        reader = csv.reader(
+            (line + "\n" for line in lines), delimiter=self.delimiter or " ", skipinitialspace=True
+        )
+        return _not_empty((indices[reader.line_num - 1] + 1, row) for row in reader)
+
+
+def _not_empty(rows: Iterable[tuple[int, list[str]]]) -> Rows:
+    stripped = ((number, [*map(str.strip, row)]) for number, row in rows)
     return [(number, row) for number, row in stripped if any(row)]
 
 
@@ -41,7 +72,7 @@ def looks_numeric(cell: str) -> bool:
     return number_in(cell.replace(",", ".").strip("()")) is not None
 
 
-def _sheet(path: Path) -> Rows:
+def sheet_cells(path: Path) -> Rows:
     import openpyxl
 
     with zipfile.ZipFile(path) as archive:
@@ -71,31 +102,7 @@ def _sheet(path: Path) -> Rows:
         )
     rows = next(iter(filled.values()), [])
     width = max((len(row) for _, row in rows), default=0)
-    return [(number, row + [""] * (width - len(row))) for number, row in rows]
-
-
-def _text(path: Path) -> Rows:
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise ValueError("it is not UTF-8 text; save it as UTF-8") from None
-    if "\0" in text:
-        raise ValueError("it has NUL bytes, as UTF-16 and binary files do; save it as UTF-8 text")
-    lines = text.split("\n")
-    delimiter = _delimiter([line for line in lines[-_SAMPLE_LINES:] if line.strip()], lines[0])
-    if delimiter is None:
-        # MATLAB's display form has spaces within a complex number: 1.5 - 2i.
-        joined = (re.sub(r"(?<=[\d.]) ([+-]) (?=[\d.]\S*[ij]\b)", r"\1", line) for line in lines)
-        reader = csv.reader(
-            (line.replace("\t", " ").strip() + "\n" for line in joined),
-            delimiter=" ",
-            skipinitialspace=True,
-        )
-    else:
-        reader = csv.reader(
-            (line + "\n" for line in lines), delimiter=delimiter, skipinitialspace=True
-        )
-    return [(reader.line_num, row) for row in reader]
+    return _not_empty((number, row + [""] * (width - len(row))) for number, row in rows)
 
 
 def _delimiter(lines: list[str], first_line: str) -> str | None:

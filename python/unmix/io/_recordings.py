@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from ._arrays import ArrayFile, write_arrays
 from ._atomic import replacing
 from ._formats import AUDIO, IMAGES
-from ._tables import TABLES, Table, write_table
+from ._table_writer import write_table
+from ._tables import TABLES, Table
 
 RECORDINGS = (*AUDIO, ".edf", ".png", *TABLES, ".npy", ".npz", ".mat")
 

@@ -1,8 +1,5 @@
 """Tables as people save them: with titles, headers, text columns, gaps and decimal commas."""
 
-import csv
-import re
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -10,12 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._atomic import replacing
-from ._cells import MISSING, looks_numeric, number_in, read_cells
-from ._header import split_table
+from ._cells import TextLines, sheet_cells
+from ._columns import NumberColumns
+from ._limits import MAX_TABLE_BYTES, require_within_limit
 
 TABLES = (".csv", ".tsv", ".txt", ".dat", ".xlsx")
-_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+_END = 400
+_STRETCH = 256
 
 
 @dataclass
@@ -49,110 +47,57 @@ class Table:
 
 
 def read_table(path: Path) -> Table:
-    names, body, skipped = split_table(read_cells(path))
-    lines = [number for number, _ in body]
-    left_out = [f"{skipped} line(s) above the table"] if skipped else []
-    cells = list(zip(*(row for _, row in body), strict=True))
-    decimal_comma = _has_decimal_commas(cells)
-    kept, columns = [], []
-    for index, (name, column) in enumerate(zip(names, cells, strict=True)):
-        label = name or f"column {index + 1}"
-        values = _numbers(column, decimal_comma, label, lines)
-        if values is None:
-            left_out.append(f"the text column {label!r}")
-        elif np.isnan(values).all():
-            left_out += [f"the empty column {label!r}"] * bool(name)
-        elif index == 0 and not name and any(names) and np.all(np.diff(values) > 0):
-            left_out.append("the row numbers")
-        else:
-            kept.append(label)
-            columns.append(values)
-    if not columns:
-        raise ValueError("it has no column of numbers")
-    return Table(kept, np.stack(columns, axis=1), lines, left_out)
+    require_within_limit(path.stat().st_size, MAX_TABLE_BYTES)
+    found = (
+        NumberColumns(sheet_cells(path))
+        if path.suffix.lower() == ".xlsx"
+        else _read_text(TextLines(path))
+    )
+    return Table([*found.kept.values()], found.values, found.lines, found.left_out)
 
 
-def _has_decimal_commas(columns: Sequence[Sequence[str]]) -> bool:
-    with_commas = [
-        cell
-        for column in columns
-        if "," in "".join(column)
-        for cell in column
-        if "," in cell and looks_numeric(cell)
-    ]
-    if with_commas and all(map(_GROUPED.fullmatch, with_commas)):
-        raise ValueError(
-            f"the comma in {with_commas[0]!r} could mark decimals or thousands; save it with "
-            "decimal points and no grouping"
-        )
-    return bool(with_commas)
-
-
-def _numbers(
-    cells: Sequence[str], decimal_comma: bool, name: str, lines: list[int]
-) -> NDArray[Any] | None:
-    """None if the column is text."""
-    if decimal_comma:
-        for line, cell in zip(lines, cells, strict=True):
-            if "." in cell and number_in(cell) is not None:
-                raise ValueError(f"line {line} has {cell!r}, but other numbers have decimal commas")
-        cells = [cell.replace(",", ".") for cell in cells]
+def _read_text(text: TextLines) -> NumberColumns:
+    """A long table's ends show its form. NumPy reads the stretches that hold no surprise."""
+    everything = range(len(text.lines))
+    if len(everything) < 8 * _STRETCH or text.has_broken_rows:
+        return NumberColumns(text.cells(everything))
+    head, middle, tail = everything[:_END], everything[_END:-_END], everything[-_END:]
     try:
-        if "_" not in "".join(cells):
-            return np.array(cells, float)
+        form = NumberColumns(text.cells([*head, *tail]))
     except ValueError:
-        pass
-    values = [np.nan if cell.lower() in MISSING else number_in(cell) for cell in cells]
-    unread = [index for index, value in enumerate(values) if value is None]
-    if unread and 2 * len(unread) > sum(cell.lower() not in MISSING for cell in cells):
-        unread = [index for index in unread if re.fullmatch(r"[^\w#]?[\d\s.,']+\W?", cells[index])]
-        if 2 * len(unread) <= len(cells):
+        return NumberColumns(text.cells(everything))
+    plain, odd = {}, [*head]
+    for stretch in (middle[first : first + _STRETCH] for first in range(0, len(middle), _STRETCH)):
+        if (values := _plain_numbers(text, stretch, form)) is None:
+            odd += stretch
+        else:
+            plain[stretch] = values
+    found = NumberColumns(text.cells([*odd, *tail]))
+    same_form = (found.kept, found.decimal_comma) == (form.kept, form.decimal_comma)
+    if not same_form or found.lines[0] > _END:
+        return NumberColumns(text.cells(everything))
+    lines = np.concatenate([found.lines, *(np.arange(each.start, each.stop) + 1 for each in plain)])
+    order = lines.argsort(kind="stable")
+    found.lines = lines[order].tolist()
+    found.values = np.concatenate([found.values, *plain.values()])[order]
+    return found
+
+
+def _plain_numbers(text: TextLines, stretch: range, form: NumberColumns) -> NDArray[Any] | None:
+    lines = text.lines[stretch.start : stretch.stop]
+    if not all(map(str.strip, lines)):
+        return None
+    if form.decimal_comma:
+        if text.delimiter == "," or any("." in line for line in lines):
             return None
-    if unread:
-        raise ValueError(
-            f"line {lines[unread[0]]} has {cells[unread[0]]!r} in column {name!r}, which is not "
-            "a plain number"
+        lines = [line.replace(",", ".") for line in lines]
+    fields = [(str(j), float if j in form.kept else "U1") for j in range(form.width)]
+    try:
+        rows = np.loadtxt(
+            lines, fields, ndmin=1, comments=None, delimiter=text.delimiter, quotechar='"'
         )
-    numbers = np.array(values, complex)
-    return numbers if numbers.imag.any() else numbers.real
-
-
-def write_table(path: Path, names: Sequence[str] | None, rows: Iterable[Sequence[Any]]) -> None:
-    """Write delimited text or a spreadsheet, atomically. Text never becomes a formula."""
-    suffix = path.suffix.lower()
-    everything = (row for part in ([names] if names else [], rows) for row in part)
-    with replacing(path) as draft:
-        if suffix == ".xlsx":
-            _write_sheet(draft, everything)
-            return
-        with draft.open("w", encoding="utf-8", newline="") as stream:
-            writer = csv.writer(stream, delimiter="," if suffix == ".csv" else "\t")
-            writer.writerows([_as_text(cell) for cell in row] for row in everything)
-
-
-def _as_text(cell: Any) -> str:
-    if isinstance(cell, str):
-        return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
-    return "" if cell is None else str(cell).strip("()")
-
-
-def _write_sheet(path: Path, rows: Iterable[Sequence[Any]]) -> None:
-    import openpyxl
-
-    book = openpyxl.Workbook(write_only=True)
-    sheet = book.create_sheet()
-
-    def cell_of(value: Any) -> Any:
-        if value is None or isinstance(value, int | float | np.integer | np.floating):
-            return value
-        cell = openpyxl.cell.WriteOnlyCell(
-            sheet, value if isinstance(value, str) else _as_text(value)
-        )
-        cell.data_type = "s"
-        return cell
-
-    for number, row in enumerate(rows):
-        if number == 2**20 or len(row) > 2**14:
-            raise ValueError("the result is too large for a spreadsheet; write .csv instead")
-        sheet.append([cell_of(value) for value in row])
-    book.save(path)
+    except ValueError:
+        return None
+    if any((rows[str(j)] != "").any() for j in form.empty):
+        return None
+    return np.column_stack([rows[str(j)] for j in form.kept])
