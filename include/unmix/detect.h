@@ -131,6 +131,7 @@ class Detector {
 
  private:
   std::shared_ptr<const detection::Plan> plan_;
+  std::shared_ptr<const detection::Plan> exact_;  ///< For `auto` on few bits, if it cannot search
 };
 
 /// Detects a batch in one call.

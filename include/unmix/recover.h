@@ -13,8 +13,8 @@
 namespace unmix {
 
 enum class RecoverMethod : std::uint8_t {
-  kAuto,  ///< VAMP, with more damping, a richer prior or FISTA for the signals that need it
-  kVamp,  ///< Vector AMP: for almost any matrix
+  kAuto,  ///< VAMP, with more damping, a richer prior, EP or FISTA where that is needed
+  kVamp,  ///< Vector AMP: for any spectrum, if no column nearly repeats a few others
   kEp,    ///< A variance for each element: for small or structured matrices, at O(M^2 N) a step
   kAmp,   ///< Needs no factorisation, but a matrix of independent zero-mean entries
   kIsta,  ///< These three minimise |y - Ax|^2 / 2 + lam |x|_1

@@ -71,15 +71,16 @@ void bind_priors(nb::module_& module) {
   });
   module.def(
       "fit_prior",
-      [](nb::handle examples, std::optional<int> gaussians, nb::handle per_element) {
+      [](nb::handle examples, std::optional<int> gaussians, nb::handle per_element, int threads,
+         nb::handle progress) {
         PriorFitOptions options{gaussians};
         if (!per_element.is_none()) options.per_element = nb::cast<bool>(per_element);
         const Buffer values(examples);
         const ArrayView view = values.view();
         const nb::gil_scoped_release released;
-        return fit_prior(view, options, interruptible(1, Py_None));
+        return fit_prior(view, options, interruptible(threads, progress));
       },
-      nb::arg(), nb::arg().none(), nb::arg().none());
+      nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg(), nb::arg().none());
   nb::class_<Quantiser>(module, "Quantiser").def(nb::init<std::vector<double>>());
 }
 

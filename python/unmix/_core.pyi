@@ -165,7 +165,12 @@ def state_evolution(
     iterations: int,
 ) -> list[float]: ...
 def fit_prior(
-    examples: NDArray[Any], gaussians: int | None, per_element: bool | None, /
+    examples: NDArray[Any],
+    gaussians: int | None,
+    per_element: bool | None,
+    threads: int,
+    progress: Callable[[int, int], object] | None,
+    /,
 ) -> Mixture: ...
 
 class NetworkKind(enum.Enum):

@@ -87,7 +87,7 @@ def detect(
         noise: ``E|w|^2`` at each antenna, a scalar or ``[...]``; None with ``noise_cov``.
         modulation: A name such as ``"16qam"``, a `Constellation`, or a list with one for each
             stream. A stream with fewer bits than the largest leaves its last LLRs at 0.
-        method: ``"auto"``, which is near ML, or ``"ep"``, ``"kbest"``, ``"amp"``, ``"lmmse"``,
+        method: ``"auto"``, near ML for QAM, or ``"ep"``, ``"kbest"``, ``"amp"``, ``"lmmse"``,
             ``"zf"`` or ``"ml"``.
         noise_cov: The noise covariance, ``[..., M, M]``.
         h_error: The variance of the error in ``h``, broadcast to it.

@@ -69,9 +69,25 @@ class Operator:
                 int(A.shape[0]), int(A.shape[1]), kind is complex, *functions
             )
             self._hold(native, np.dtype(A.dtype) in SINGLE)
+            self._check_adjoint()
         else:
             matrix = as_array("A", A)
             self._hold(_core.Operator.dense(matrix), matrix.dtype in SINGLE)
+
+    def _check_adjoint(self) -> None:
+        """With a wrong adjoint a solver can settle, sure of itself, on a wrong answer."""
+        x = np.random.default_rng(0).standard_normal(self.signal_shape)
+        y = self.forward(x)
+        try:
+            back = self.adjoint(y)
+        except (TypeError, NotImplementedError) as error:
+            raise ValueError("A needs an adjoint; give it an rmatvec") from error
+        there, returned = np.vdot(y, y).real, np.vdot(back, x)
+        if abs(there - returned) > 0.01 * there:
+            raise ValueError(
+                f"A's rmatvec is not the adjoint of its matvec: |Ax|^2 is {there:.4g}, "
+                f"but x'A'Ax is {returned:.4g}"
+            )
 
     def _hold(
         self, native: _core.Operator, single: bool, signal_shape: tuple[int, ...] | None = None

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _core
-from ._arguments import as_array, as_count, as_number, as_real_array
+from ._arguments import Progress, as_array, as_count, as_number, as_real_array, thread_limit
 from ._constellation import Constellation, constellation
 
 Bounds: TypeAlias = tuple[float | None, float | None] | None
@@ -207,7 +207,12 @@ def mixture_from(native: _core.Mixture) -> GaussianMixture:
 
 
 def fit_prior(
-    examples: ArrayLike, *, gaussians: int | None = None, per_element: bool | None = None
+    examples: ArrayLike,
+    *,
+    gaussians: int | None = None,
+    per_element: bool | None = None,
+    threads: int | None = None,
+    progress: Progress | None = None,
 ) -> GaussianMixture:
     """Learn a prior for `recover` or `Unfolded`: a spike at 0 and some Gaussians.
 
@@ -215,10 +220,20 @@ def fit_prior(
         examples: Signals ``[count, ...]``, real or complex.
         gaussians: How many, up to 15; by default the data decide.
         per_element: Give each element its own parameters; by default, if the data support that.
+        threads: The most to use; this fit needs only one.
+        progress: Called with ``(done, total)``.
     """
     values = np.atleast_2d(as_array("examples", examples))
     count = None if gaussians is None else as_count("gaussians", gaussians)
-    return mixture_from(_core.fit_prior(values.reshape(len(values), -1), count, per_element))
+    return mixture_from(
+        _core.fit_prior(
+            values.reshape(len(values), -1),
+            count,
+            per_element,
+            thread_limit(threads, progress),
+            progress,
+        )
+    )
 
 
 def native_likelihood(likelihood: Quantised | str | None) -> _core.Quantiser | None:

@@ -35,7 +35,7 @@ def describe_failures(status: NDArray[np.uint8]) -> str:
     """One sentence with the count of each failure."""
     counts = count_failures(status)
     causes = ", ".join(f"{count} {name}" for name, count in counts.items())
-    return f"{sum(counts.values())} of {status.size} problems failed ({causes}); see status"
+    return f"{sum(counts.values())} of {status.size} problems failed ({causes})"
 
 
 def warn_of_failures(status: NDArray[np.uint8]) -> None:

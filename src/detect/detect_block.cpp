@@ -53,6 +53,28 @@ class ChannelEstimate {
         given_noise ? given_noise : noise_outside_the_signal(y_pilots);
     learns_noise_ = !measured;
     noise = std::max(measured.value_or(first_guess_of_noise()), least_noise());
+    noise_is_guessed = learns_noise_ && pilots.cols() == pilots.rows();
+    if (noise_is_guessed) {
+      noise *= 1e-4;  // For hard decisions, from which `guess_noise_from` does better
+    } else {
+      update_channel(pilots_);
+    }
+  }
+
+  /// A guess that is too high makes a dense constellation look Gaussian, and EM then raises it.
+  template <class T>
+  void guess_noise_from(const Detection<T>& decided) {
+    const ComplexMatrix x = MatrixOf<std::complex<T>>::Map(decided.mean.data(), h.cols(), y_.cols())
+                                .template cast<std::complex<double>>();
+    Eigen::ArrayXd left = (y_ - product(h, x)).colwise().squaredNorm();
+    left = left.isFinite().select(left, HUGE_VAL);
+    std::sort(left.begin(), left.end());
+    // Half of a residual is due to the error in H. A few vectors, or more streams than antennas,
+    // can fit by chance.
+    const bool telling = left.size() >= 8 && h.rows() >= h.cols();
+    const double shown =
+        telling ? left[left.size() / 2] / static_cast<double>(2 * h.rows()) : HUGE_VAL;
+    noise = std::clamp(shown, least_noise(), first_guess_of_noise());
     update_channel(pilots_);
   }
 
@@ -102,6 +124,7 @@ class ChannelEstimate {
   Vector error;  ///< The variance of each column's entries
   double noise = 0;
   bool usable;
+  bool noise_is_guessed = false;
 
  private:
   double power() const { return pilots_.yy / (pilots_.vectors * static_cast<double>(h.rows())); }
@@ -225,6 +248,10 @@ BlockDetection<T> detect_block(const BlockProblem& problem,
     const Vectors& received = y.cast<std::complex<T>>();
     Vectors h;
     Detection<T> found;
+    if (channel.noise_is_guessed) {
+      learner.run(channel.problem<T>(h, received), found, within);
+      channel.guess_noise_from(found);
+    }
     for (int round = 0; channel.usable && y.cols() > 0 && round < kMostRounds; ++round) {
       learner.run(channel.problem<T>(h, received), found, within);
       if (!channel.learn_from(found)) break;

@@ -16,6 +16,7 @@ namespace {
 using namespace detection;
 
 constexpr std::size_t kMaxBlocksATask = 128;
+constexpr std::size_t kMostBitsExact = 12;
 
 std::array<MatrixLayout, kResult> layouts_of(const DetectProblem& problem, std::size_t antennas,
                                              const DetectionShape& shape) {
@@ -95,7 +96,12 @@ void check_output(const char* name, std::span<Element> output, std::size_t size,
 }  // namespace
 
 Detector::Detector(const std::vector<Constellation>& modulation, const DetectOptions& options)
-    : plan_(std::make_shared<const Plan>(modulation, options)) {}
+    : plan_(std::make_shared<const Plan>(modulation, options)) {
+  if (!plan_->cannot_search) return;
+  DetectOptions exact = options;
+  exact.method = DetectMethod::kMl;
+  exact_ = std::make_shared<const Plan>(modulation, exact);
+}
 
 DetectionShape Detector::result_shape(const DetectProblem& problem) const {
   return validate(*plan_, problem);
@@ -114,7 +120,8 @@ std::size_t Detector::run(const DetectProblem& problem, const DetectionSpans<T>&
   const Isa isa = active_isa();
   const Batch batch(problem, shape.batch, vector_bytes(isa) / sizeof(T));
   const auto antennas = static_cast<std::size_t>(problem.y.shape().from_end(1));
-  const Job job{.plan = *plan_,
+  const bool exact = exact_ && bits_per_vector(*plan_, shape.streams) <= kMostBitsExact;
+  const Job job{.plan = exact ? *exact_ : *plan_,
                 .antennas = antennas,
                 .streams = shape.streams,
                 .shares_channels = batch.shares_channels(),

@@ -107,6 +107,7 @@ void Plan::plan_search(std::optional<int> paths) {
     if (method == DetectMethod::kKbest)
       refuse("method 'kbest' needs BPSK or QAM; 'ep' and 'ml' take any constellation");
     method = DetectMethod::kEp;
+    cannot_search = true;
     return;
   }
   if (paths && (*paths < 1 || *paths > kMaxPaths))

@@ -46,6 +46,7 @@ struct Plan {
   /// Both axes of every stream have the same, evenly spaced levels.
   bool all_on_one_ladder = false;
   std::size_t rungs = 0;  ///< The most levels of an axis, if all are evenly spaced; otherwise 0
+  bool cannot_search = false;  ///< `auto` has fallen back on EP
   SearchPlan narrow;
   SearchPlan wide;
   bool all_unit_energy = true;

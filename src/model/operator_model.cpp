@@ -4,6 +4,7 @@
 
 #include "core/refuse.h"
 #include "model/spectral_form.h"
+#include "model/twin_columns.h"
 #include "simd/random.h"
 
 namespace unmix {
@@ -118,6 +119,12 @@ const Spectrum& OperatorModel::spectrum(std::size_t parts) const {
 }
 
 template <class T>
+bool OperatorModel::has_twins(std::size_t parts) const {
+  return forms<T>(parts).has_twins.get(
+      [&] { return has_twin_columns(*plain<T>(parts).map, parts); });
+}
+
+template <class T>
 const SpectralForm<T>& OperatorModel::spectral(std::size_t parts) const {
   return forms<T>(parts).spectral.get([&] {
     const bool factorises =
@@ -136,6 +143,7 @@ const SpectralForm<T>& OperatorModel::spectral(std::size_t parts) const {
   template MapPointer<T> OperatorModel::source_map(std::size_t, double) const; \
   template const PlainForm<T>& OperatorModel::plain(std::size_t) const;        \
   template const Spectrum& OperatorModel::spectrum<T>(std::size_t) const;      \
+  template bool OperatorModel::has_twins<T>(std::size_t) const;                \
   template const SpectralForm<T>& OperatorModel::spectral(std::size_t) const;
 UNMIX_INSTANTIATE(float)
 UNMIX_INSTANTIATE(double)

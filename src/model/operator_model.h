@@ -25,6 +25,8 @@ struct Spectrum {
   double largest() const { return *std::max_element(values.begin(), values.end()); }
   /// Whether it is no more spread out than that of a matrix with independent entries.
   bool suits_amp(std::size_t rows, std::size_t columns) const;
+  /// The share of the energy that is left when the few strongest directions are cut down to size.
+  double share_without_outliers() const;
   /// Whether the rows of A are orthogonal and of one length.
   bool is_flat() const {
     return *std::min_element(values.begin(), values.end()) > 0.999 * largest();
@@ -67,6 +69,9 @@ class OperatorModel {
   /// Of the plain form, estimated by Lanczos quadrature.
   template <class T>
   const Spectrum& spectrum(std::size_t parts) const;
+  /// See `has_twin_columns`.
+  template <class T>
+  bool has_twins(std::size_t parts) const;
   /// The plain form as a real matrix.
   const Matrix& matrix(std::size_t parts) const;
   /// A itself, times `scale`.
@@ -92,6 +97,7 @@ class OperatorModel {
     Lazy<PlainForm<T>> plain;
     Lazy<SpectralForm<T>> spectral;
     Lazy<Spectrum> spectrum;
+    Lazy<bool> has_twins;
   };
 
   template <class T>

@@ -26,7 +26,7 @@ std::optional<Vector> scales_for(const Vector& norms, std::size_t rows) {
   // Random columns of few rows vary in length by chance, and lose nothing by staying so.
   const double chance = std::exp(6 / std::sqrt(rows));
   if (norms.maxCoeff() < std::max(kTolerableSpread, chance) * norms.minCoeff()) return std::nullopt;
-  return (norms.array() > 0).select(norms, kZeroColumnScale);
+  return (norms.array() > 1e-12 * norms.maxCoeff()).select(norms, kZeroColumnScale);
 }
 
 template <class T>
@@ -85,6 +85,18 @@ bool Spectrum::suits_amp(std::size_t rows, std::size_t columns) const {
   const auto n = static_cast<double>(columns);
   const double marchenko_pastur = 1 / m + 1 / n;
   return second / (first * first) < (1.15 + 2 / std::sqrt(std::min(m, n))) * marchenko_pastur;
+}
+
+double Spectrum::share_without_outliers() const {
+  const auto energies = Eigen::ArrayXd::Map(values.data(), std::ssize(values));
+  const auto weights = Eigen::ArrayXd::Map(counts.data(), std::ssize(counts));
+  const double few = std::clamp(0.05 * weights.sum(), std::min(3.0, weights.sum() / 4), 100.0);
+  double ceiling = 0;
+  for (const double value : values) {
+    if ((energies >= value).select(weights, 0).sum() >= few) ceiling = std::max(ceiling, value);
+  }
+  const double share = (energies.min(ceiling) * weights).sum() / (energies * weights).sum();
+  return share > 1e-6 ? share : 1;  // Otherwise there is nothing but those directions
 }
 
 template <class T>

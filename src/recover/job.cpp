@@ -49,13 +49,27 @@ void know_nothing(const Job<T>& job, Signal<T>& signal) {
 
 template <class T>
 void undo_column_scale(const Job<T>& job, Signal<T>& signal) {
+  constexpr double kFaint = 0.03;
   const T* const scale = job.column_scale();
-  for (std::size_t i = 0; scale != nullptr && i < job.columns(); ++i) {
-    signal.x.data()[i] /= scale[i];
-    signal.var.data()[i] /= scale[i] * scale[i];
-    if (scale[i] != kZeroColumnScale || job.options.prior) continue;
-    signal.x.data()[i] = 0;
-    signal.var.data()[i] = std::numeric_limits<T>::infinity();
+  if (scale == nullptr) return;
+  std::optional<Signal<T>> unmeasured;
+  T* const x = signal.x;
+  T* const var = signal.var;
+  const std::size_t parts = job.prior.parts;
+  for (std::size_t i = 0; i < job.columns(); i += parts) {
+    auto value = VectorOf<T>::Map(x + i, parts);
+    auto variance = VectorOf<T>::Map(var + i, parts);
+    // A prior learned on equal columns leaves some noise in each, which a faint one would magnify.
+    if (scale[i] < kFaint && !job.options.prior && value.squaredNorm() < 16 * variance.sum()) {
+      variance += value.cwiseAbs2();
+      value.setZero();
+    }
+    value /= scale[i];
+    variance /= scale[i] * scale[i];
+    if (scale[i] != kZeroColumnScale) continue;
+    if (!unmeasured) know_nothing(job, unmeasured.emplace(job.rows(), job.columns()));
+    std::copy_n(unmeasured->x.data() + i, parts, x + i);
+    std::copy_n(unmeasured->var.data() + i, parts, var + i);
   }
 }
 

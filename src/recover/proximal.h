@@ -54,8 +54,10 @@ class Proximal {
         map_(*job.plain.map),
         parts_(job.prior.parts),
         lipschitz_(job.spectrum->largest() * (job.spectrum->is_flat() ? 1 : 1.01)),
+        column_norm_(std::sqrt(job.spectrum->share_without_outliers())),
         max_iter_(job.options.max_iter.value_or(20'000)),
-        tol_(job.options.tol.value_or(job.options.lam ? 1e-4 : 0.05)),
+        has_twins_(!job.a.is_coherent() && job.a.template has_twins<T>(parts_)),
+        tol_(job.options.tol.value_or(job.options.lam || has_twins_ ? 1e-4 : 0.05)),
         adapts_step_(!job.options.textbook && job.solver == Solver::kFista &&
                      !job.spectrum->is_flat()) {}
 
@@ -209,8 +211,9 @@ class Proximal {
     const auto rows = static_cast<double>(job_.rows());
     const double alpha =
         std::sqrt(std::max(1.2, 1.3 * std::log(static_cast<double>(job_.columns()) / rows)));
-    return std::max(alpha * std::sqrt(signal.sums.residual / rows * static_cast<double>(parts_)),
-                    signal.least_lam);
+    return std::max(
+        alpha * column_norm_ * std::sqrt(signal.sums.residual / rows * static_cast<double>(parts_)),
+        signal.least_lam);
   }
 
   void judge(State& signal) const {
@@ -223,14 +226,15 @@ class Proximal {
     signal.objective = objective(signal.sums, signal.lam);
     signal.gap = std::max(signal.objective - dual, 0.0);
     const double rounding = 4 * std::numeric_limits<T>::epsilon() * signal.y_energy;
-    // With a non-zero for each measurement, a lower lam has nothing more to find.
+    // With a non-zero for nearly each measurement, a lower lam would only fit the noise, and then
+    // ask for a lower one still.
     const bool saturated =
-        !job_.options.lam && signal.sums.active > 0.95 * static_cast<double>(job_.rows());
+        !job_.options.lam && signal.sums.active > 0.85 * static_cast<double>(job_.rows());
     const bool arrived =
         saturated || std::abs(signal.lam - wanted) <= (job_.options.lam ? 0 : 0.01 * wanted);
     const bool solved = tol_ > 0 && arrived && signal.gap <= tol_ * signal.objective + rounding;
     if (!solved && signal.iterations < max_iter_ && std::isfinite(signal.objective)) {
-      signal.lam = std::max(wanted, continuation * signal.lam);
+      if (!saturated) signal.lam = std::max(wanted, continuation * signal.lam);
       return;
     }
     signal.finished = true;
@@ -249,7 +253,7 @@ class Proximal {
     for (const auto at : sweep<T>(job_.columns())) {
       at.put(signal.var, select(sum_of_parts(abs(at(signal.x)), parts_) > 0, error / 2, 0));
     }
-    if (job_.a.is_coherent()) signal.var.fill(NAN);
+    if (job_.a.is_coherent() || has_twins_) signal.var.fill(NAN);
     signal.noise = signal.given_noise.value_or(variance * spare);
   }
 
@@ -257,7 +261,9 @@ class Proximal {
   const LinearMap<T>& map_;
   std::size_t parts_;
   double lipschitz_;
+  double column_norm_;  ///< Without what all columns share, such as a mean
   int max_iter_;
+  bool has_twins_;  ///< Then a small gap can hide a smeared x
   double tol_;
   bool adapts_step_;
 };

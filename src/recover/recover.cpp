@@ -21,10 +21,23 @@ struct Call {
   const Execution& execution;
 };
 
-/// What FISTA can stand in for.
-bool is_unassisted(const RecoverOptions& options) {
-  return options.method == RecoverMethod::kAuto && !options.prior && !options.quantiser &&
-         !options.pooled;
+bool is_small_enough_for_ep(const OperatorModel& a, std::size_t parts) {
+  const auto rows = static_cast<double>(a.rows * parts);
+  return rows * rows * std::max(rows, static_cast<double>(a.columns() * parts)) <= 0x1p28;
+}
+
+/// Where one variance cannot describe all the unknowns, `auto` does not start with VAMP.
+template <class T>
+RecoverMethod first_method(const Call<T>& call, const RecoverOptions& options) {
+  if (options.method != RecoverMethod::kAuto || options.quantiser) return options.method;
+  const bool fista_can = !options.prior && !options.pooled;
+  if (options.lam || (fista_can && call.a.is_coherent())) return RecoverMethod::kFista;
+  if (call.a.is_coherent() || !call.a.template has_twins<T>(call.parts))
+    return RecoverMethod::kAuto;
+  const bool has_denoiser = options.prior && std::holds_alternative<Denoiser>(*options.prior);
+  if (has_denoiser) return RecoverMethod::kAuto;
+  if (is_small_enough_for_ep(call.a, call.parts)) return RecoverMethod::kEp;
+  return fista_can ? RecoverMethod::kFista : RecoverMethod::kAuto;
 }
 
 template <class T>
@@ -92,17 +105,41 @@ Indices with_status(const Recovery<T>& out, Indices indices, Status status) {
   return indices;
 }
 
-/// Gives `auto` a second solver for the signals on which VAMP did not settle.
+/// Gives `auto` a second solver for the signals on which the first did not settle.
 template <class T>
-void run_with_fallback(const Call<T>& call, const RecoverOptions& options, const Indices& indices) {
-  constexpr std::size_t kSmallEnoughForEp = std::size_t{1} << 16U;
-  run_pass(call, options, options.method, indices);
-  if (options.method != RecoverMethod::kAuto || options.quantiser || options.max_iter) return;
+void run_with_fallback(const Call<T>& call, const RecoverOptions& options, RecoverMethod method,
+                       const Indices& indices) {
+  constexpr std::size_t kEpOftenSettles = std::size_t{1} << 16U;
+  run_pass(call, options, method, indices);
+  if (options.method != RecoverMethod::kAuto || is_convex(method) || options.quantiser ||
+      options.max_iter)
+    return;
   const Indices unsettled = with_status(call.out, indices, Status::kNotConverged);
   if (!options.prior) {
     run_pass(call, {}, RecoverMethod::kFista, unsettled);
-  } else if (call.a.rows * std::max(call.a.rows, call.a.columns()) <= kSmallEnoughForEp) {
+  } else if (method != RecoverMethod::kEp &&
+             call.a.rows * std::max(call.a.rows, call.a.columns()) <= kEpOftenSettles) {
     run_pass(call, options, RecoverMethod::kEp, unsettled);
+  }
+}
+
+/// Twin columns make AMP and VAMP sure of a smeared answer. A user's denoiser or a Gaussian prior
+/// does not try to tell neighbours apart.
+template <class T>
+void flag_unsuited(const Call<T>& call, const RecoverOptions& options) {
+  if (options.prior) {
+    const auto* mixture = std::get_if<Mixture>(&*options.prior);
+    if (std::holds_alternative<Denoiser>(*options.prior) ||
+        (mixture != nullptr && mixture->components == 1))
+      return;
+  }
+  for (std::size_t index = 0; index < call.out.status.size(); ++index) {
+    const Solver solver = call.out.solver[index];
+    const bool one_variance =
+        solver == Solver::kVamp || solver == Solver::kVampCg || solver == Solver::kAmp;
+    if (one_variance && call.out.status[index] == Status::kOk &&
+        call.a.template has_twins<T>(call.parts))
+      call.out.status[index] = Status::kUnsuited;
   }
 }
 
@@ -137,13 +174,14 @@ Mixture commonest_prior(const std::vector<Mixture>& priors, Indices indices) {
 
 /// EM over a sample of the batch, started from what its signals learn alone.
 template <class T>
-void run_pooled(const Call<T>& call, RecoverOptions options, const Indices& all) {
+void run_pooled(const Call<T>& call, RecoverOptions options, RecoverMethod method,
+                const Indices& all) {
   constexpr std::size_t kSample = 1000;
   constexpr int kRounds = 12;
   Indices sample;
   for (std::size_t index = 0; index < all.size(); index += divide_up(all.size(), kSample))
     sample.push_back(index);
-  run_pass(call, options, options.method, sample);
+  run_pass(call, options, method, sample);
   sample = with_status(call.out, sample, Status::kOk);
 
   const bool learns_prior = !call.out.prior.empty();
@@ -155,11 +193,11 @@ void run_pooled(const Call<T>& call, RecoverOptions options, const Indices& all)
     for (const std::size_t index : sample)
       noise += call.out.noise[index] / static_cast<double>(sample.size());
     if (!call.problem.noise) problem.noise = noise;
-    if (round < kRounds) run_pass(pooled, options, options.method, sample, true);
+    if (round < kRounds) run_pass(pooled, options, method, sample, true);
   }
   call.out.column_scale.clear();
   std::ranges::fill(call.out.iterations, 0);
-  run_with_fallback(pooled, options, all);
+  run_with_fallback(pooled, options, method, all);
 }
 
 template <class T>
@@ -182,8 +220,7 @@ template <Precision T>
 std::size_t recover(const RecoverProblem& problem, const Operator& a, const RecoverOptions& options,
                     Recovery<T>& result, const Execution& execution) {
   const Call<T> call{problem, a.model(), validate(problem, a, options), result, execution};
-  const bool needs_fista = is_unassisted(options) && call.a.is_coherent();
-  const RecoverMethod method = needs_fista ? RecoverMethod::kFista : options.method;
+  const RecoverMethod method = first_method(call, options);
   const auto* mixture = options.prior ? std::get_if<Mixture>(&*options.prior) : nullptr;
   const bool learns =
       !is_convex(method) && (!options.prior || (mixture != nullptr && mixture->learn));
@@ -192,10 +229,11 @@ std::size_t recover(const RecoverProblem& problem, const Operator& a, const Reco
   allocate(result, all.size(), a.columns(), call.parts, learns);
 
   if (options.pooled) {
-    run_pooled(call, options, all);
+    run_pooled(call, options, method, all);
   } else {
-    needs_fista ? run_pass(call, options, method, all) : run_with_fallback(call, options, all);
+    run_with_fallback(call, options, method, all);
   }
+  flag_unsuited(call, options);
   return all.size() - static_cast<std::size_t>(std::ranges::count(result.status, Status::kOk));
 }
 

@@ -38,9 +38,11 @@ void check_shapes(const RecoverProblem& problem, const Operator& a) {
 }
 
 void check_options(const RecoverOptions& options) {
-  if (is_convex(options.method)) {
+  if (is_convex(options.method) || (options.method == RecoverMethod::kAuto && options.lam)) {
     if (options.prior || options.quantiser || options.damping || options.pooled) {
-      refuse("prior, likelihood, damping and pooled do not apply to 'ista', 'fista' and 'twist'");
+      refuse(
+          "lam and the methods 'ista', 'fista' and 'twist' take no prior (such as non-negative), "
+          "quantiser, damping or pooling");
     }
   } else if (options.lam || options.textbook) {
     refuse("lam and variant 'textbook' apply only to the methods 'ista', 'fista' and 'twist'");

@@ -74,7 +74,8 @@ SampleMoments moments_of(const Table& table) {
   const Matrix covariance =
       Matrix(sums.topLeftCorner(size, size).template selfadjointView<Eigen::Lower>()) -
       offset * offset.transpose();
-  return {centre + offset, table.parts() == 2 ? as_real(as_complex(covariance)) : covariance};
+  if (table.parts() == 1) return {centre + offset, covariance, {}};
+  return {centre + offset, as_real(as_complex(covariance)), covariance};
 }
 
 /// `S` is the precision of the data, and `T` that of the iteration.

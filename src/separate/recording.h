@@ -22,6 +22,7 @@ struct Table {
 struct SampleMoments {
   Vector mean;
   Matrix covariance;
+  Matrix of_parts;  ///< For complex data, before it is made circular
 };
 
 /// A score g. For complex u it is u f(|u|^2), with the f that corresponds.
@@ -61,6 +62,8 @@ class Recording {
 
   virtual ~Recording() = default;
   virtual std::size_t blocks() const = 0;
+  /// Otherwise `Pass::curvature` means nothing.
+  virtual bool is_circular() const { return true; }
   /// `scores` has one for all rows, or one for each.
   virtual Expectations expect(const Matrix& w, const std::vector<Score>& scores,
                               const Pass& pass = {}) const = 0;

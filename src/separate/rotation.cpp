@@ -209,7 +209,7 @@ Matrix Search::true_curvature(const Standing& now, std::size_t stride) const {
 /// Two sources mixed half and half have no gradient either, but the true curvature in their plane
 /// is negative. Turns such pairs by 45 degrees, and returns whether there were any.
 bool Search::leave_saddles(Standing& now) const {
-  if (options.score) return false;
+  if (options.score || !recording.is_circular()) return false;
   const auto width = static_cast<Index>(parts);
   const std::size_t stride = std::max<std::size_t>(recording.blocks() / 8, 1);
   Matrix curvature = true_curvature(now, stride);

@@ -5,6 +5,7 @@
 #include "core/read.h"
 #include "core/refuse.h"
 #include "separate/adaptive.h"
+#include "separate/cumulants.h"
 #include "separate/whitening.h"
 #include "simd/random.h"
 
@@ -108,13 +109,18 @@ class Separator {
     recording_ = dispatch(active_isa(), [&](auto tag) {
       return Kernels<tag>::whitened(table_, moments_.mean, basis_.to_white, options, single);
     });
+    if (parts_ == 1 || !options.whiten) return;
+    Matrix of_parts = outer(product(basis_.to_white, moments_.of_parts), basis_.to_white);
+    if (is_improper(of_parts, table_.samples()))
+      recording_ = std::make_unique<CumulantRecording>(std::move(recording_), std::move(of_parts));
   }
 
   Separation run() const {
     const Index size = basis_.to_white.rows();
-    const Score score{
-        options_.score ? Score::kCallers : static_cast<Score::Shape>(options_.contrast),
-        options_.alpha};
+    const Score score{options_.score               ? Score::kCallers
+                      : !recording_->is_circular() ? Score::kCube
+                                                   : static_cast<Score::Shape>(options_.contrast),
+                      options_.alpha};
     Search search{*recording_, {score}, parts_, options_};
     const Standing rotated =
         search.run(options_.start.empty() ? random_start(size, parts_, options_.seed, 0)

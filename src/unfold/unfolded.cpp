@@ -58,6 +58,10 @@ std::optional<std::string> difference(const Model& earlier, const Model& model) 
   if (earlier.a.rows() != model.a.rows() || earlier.a.cols() != model.a.cols() ||
       !earlier.a.isApprox(model.a, 1e-12))
     return "A";
+  // The noise is held in the signals' units, so it changes when they do.
+  if (earlier.settings.contains("signals") &&
+      earlier.settings.at("signals") != model.settings.at("signals"))
+    return "signals";
   for (const auto& [name, value] : model.settings) {
     if (!earlier.settings.contains(name) || earlier.settings.at(name) != value) return name;
   }
@@ -107,7 +111,7 @@ void Unfolded::fit(const TrainingData& data, const TrainingOptions& options,
   if (!options.checkpoint.empty() && std::filesystem::exists(options.checkpoint)) {
     const Unfolded saved = load(options.checkpoint);
     if (const auto name = difference(*saved.model_, model)) {
-      refuse("the checkpoint ", options.checkpoint, " was made with a different ", *name,
+      refuse("the checkpoint ", options.checkpoint, " is from a run that differs in its ", *name,
              "; remove it, or name another");
     }
     *this = saved;

@@ -3,8 +3,9 @@
 #include <unsupported/Eigen/SpecialFunctions>
 
 #include "core/large_memory.h"
-#include "variational/mixture_model.h"
+#include "variational/rounding.h"
 #include "variational/sample_weights.h"
+#include "variational/tight_clusters.h"
 
 namespace unmix {
 namespace {
@@ -66,7 +67,7 @@ Cloud whole_of(const Points& points) {
 Points standardised(const ArrayView& data, const double* weights, const ClusterOptions& options,
                     int threads) {
   const Index d = data.shape()[1];
-  Points points{data, weights, Vector::Zero(d), Vector::Ones(d), false, 0, threads};
+  Points points{data, weights, Vector::Zero(d), Vector::Ones(d), false, Vector::Zero(d), threads};
   Cloud whole;
   for (int round = 0; round < 2; ++round) {
     whole = whole_of(points);
@@ -83,7 +84,8 @@ Points standardised(const ArrayView& data, const double* weights, const ClusterO
                      ? shared
                      : varies.select(variance.sqrt(), points.centre.array().abs().max(1));
   points.crossed = is_crossed(options.covariance);
-  points.blur = options.regularisation;
+  points.blur.setConstant(options.regularisation);
+  if (options.moves) points.blur += rounding_variance(points);
   return points;
 }
 
@@ -192,7 +194,7 @@ Points points_near(const Clusters& clusters, const ArrayView& data, int threads)
                 Vector::Map(clusters.means.data(), d),
                 Vector::Ones(d),
                 is_crossed(clusters.type),
-                0,
+                Vector::Zero(d),
                 threads};
   const NormalWishart first = factors_of(clusters, points)[0];
   points.scale =
@@ -264,11 +266,15 @@ Clustering cluster(const ArrayView& data, const ClusterOptions& options, const A
   if (setting.start.rows() > truncation) refuse("the start has more components than n_components");
   Clustering result;
   run_tasks(1, 1, execution, [&](std::size_t) {
-    const Ascent<MixtureModel> ascent = coordinate_ascent(MixtureModel(setting), options.ascent);
-    static_cast<AscentSummary&>(result) = ascent;
-    const Matrix& all = ascent.model.statistics();
-    const Matrix kept = options.components ? all : without_empty_components(all);
-    describe(setting, kept, options.components.value_or(kept.rows()), result);
+    MixtureFit fit = fit_mixture(setting, options.ascent);
+    const ClusterPrior& given = options.prior;
+    if (options.moves && !options.start && given.covariance.empty() && !given.mean_precision &&
+        !given.degrees_of_freedom)
+      fit = look_for_tight_clusters(std::move(fit), options.ascent);
+    static_cast<AscentSummary&>(result) = fit.summary;
+    const Matrix kept =
+        options.components ? fit.statistics : without_empty_components(fit.statistics);
+    describe(fit.setting, kept, options.components.value_or(kept.rows()), result);
   });
   for (double& elbo : result.elbo) elbo -= total * points.scale.array().log().sum();
   return result;

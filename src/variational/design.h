@@ -35,11 +35,11 @@ struct Design {
 /// A Gaussian posterior over some of the columns.
 template <class E>
 struct Coefficients {
-  std::vector<Index> kept;
-  VectorOf<E> mean;
-  MatrixOf<E> covariance;
-  Vector precisions;
-  double noise;
+  std::vector<Index> kept = {};
+  VectorOf<E> mean = {};
+  MatrixOf<E> covariance = {};
+  Vector precisions = {};
+  double noise = 0;
 };
 
 }  // namespace unmix::variational

@@ -86,7 +86,7 @@ class AssignmentPass {
     const std::size_t made = std::min(kChunk, factors_.size() - first);
     for (std::size_t f = 0; f < made; ++f) {
       const auto [i, j] = factors_[first + f];
-      const Lane<double> blur = i == j && first + f > 0 ? points_.blur : 0;
+      const Lane<double> blur = i == j && first + f > 0 ? points_.blur.data()[i] : 0;
       const double* const a = x[i];
       const double* const b = x[j];
       double* const feature = features[f];

@@ -21,7 +21,7 @@ struct Points {
   Vector centre;
   Vector scale;
   bool crossed;
-  double blur;  ///< Added to each square
+  Vector blur;  ///< Added to each square
   int threads;
 };
 

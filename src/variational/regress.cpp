@@ -1,4 +1,5 @@
 // Takes a regression between the caller's units and standardised ones, and fits it.
+#include "unmix/recover.h"
 #include "variational/centred_table.h"
 #include "variational/relevance.h"
 #include "variational/ridge.h"
@@ -90,20 +91,70 @@ class Standardised {
 };
 
 template <class E>
-Regression fit(const ArrayView& x, const ArrayView& y, const RegressOptions& options,
-               const ArrayView& weights, int threads) {
-  const Standardised<E> problem({x, y, weights, options.intercept, threads}, options);
-  if (options.sparse) {
-    const auto ascent = coordinate_ascent(RelevanceModel<E>(problem.design), options.ascent);
-    return problem.restore(ascent.model.posterior, ascent);
-  }
+struct Fitted {
+  Coefficients<E> posterior;
+  AscentSummary summary;
+};
+
+template <class E>
+Fitted<E> fit_ridge(const Standardised<E>& problem, const RegressOptions& options) {
   const RidgeBasis<E> basis(problem.design);
   const RidgeModel<E> start(
       problem.design, basis, options.coefficient_prior,
       options.noise_precision ? problem.noise_from(*options.noise_precision) : 1,
       options.coefficient_precision ? problem.precision_from(*options.coefficient_precision) : 1);
   const auto ascent = coordinate_ascent(start, options.ascent);
-  return problem.restore(ascent.model.posterior(), ascent);
+  return {ascent.model.posterior(), ascent};
+}
+
+/// Message passing weighs all the columns at once.
+template <class E>
+Coefficients<E> start_from_vamp(const Design<E>& design) {
+  const auto size = static_cast<std::ptrdiff_t>(sizeof(E));
+  const Index rows = design.x.rows();
+  const Operator a(
+      ArrayView(design.x.data(), kElementType<E>, {rows, design.x.cols()}, {size, size * rows}));
+  const auto found =
+      recover<double>({.y = {design.y.data(), {rows}}}, a,
+                      {.method = RecoverMethod::kVamp, .damping = 0.3}, {.threads = 1});
+  const Eigen::ArrayXd energies =
+      VectorOf<E>::Map(reinterpret_cast<const E*>(found.x.data()), design.x.cols()).cwiseAbs2();
+  Coefficients<E> start{.noise = std::max(found.noise[0], 1e-6)};
+  for (Index j = 0; j < energies.size() && std::ssize(start.kept) < rows; ++j) {
+    if (energies[j] > found.var[j] + 1e-12) start.kept.push_back(j);
+  }
+  start.precisions = energies(start.kept).inverse();
+  return start;
+}
+
+/// With few samples for the columns, a greedy search can stall and call the rest noise.
+template <class E>
+Fitted<E> fit_sparse(const Standardised<E>& problem, const RegressOptions& options) {
+  constexpr Index kMostColumnsRetried = 2048;
+  constexpr double kDecisiveNats = 3;
+  const Design<E>& design = problem.design;
+  auto ascent = coordinate_ascent(RelevanceModel<E>(design), options.ascent);
+  const double samples_a_column = design.samples / static_cast<double>(design.x.cols());
+  if (ascent.model.posterior.noise < 0.01 || samples_a_column > 20 ||
+      design.x.cols() > kMostColumnsRetried || design.x.isZero())
+    return {ascent.model.posterior, ascent};
+  if (samples_a_column < 2) {
+    auto other =
+        coordinate_ascent(RelevanceModel<E>(design, start_from_vamp(design)), options.ascent);
+    if (other.elbo.back() > ascent.elbo.back() + kDecisiveNats) ascent = std::move(other);
+  }
+  Fitted<E> dense = fit_ridge(problem, options);
+  if (dense.summary.elbo.back() > ascent.model.evidence() + kDecisiveNats) return dense;
+  return {ascent.model.posterior, ascent};
+}
+
+template <class E>
+Regression fit(const ArrayView& x, const ArrayView& y, const RegressOptions& options,
+               const ArrayView& weights, int threads) {
+  const Standardised<E> problem({x, y, weights, options.intercept, threads}, options);
+  const auto [posterior, summary] =
+      (options.sparse ? fit_sparse<E> : fit_ridge<E>)(problem, options);
+  return problem.restore(posterior, summary);
 }
 
 }  // namespace

@@ -11,8 +11,10 @@ namespace unmix::variational {
 template <class E>
 class RelevanceModel {
  public:
-  explicit RelevanceModel(const Design<E>& design)
-      : design_(&design),
+  /// Of `start` it takes the columns, their precisions and the noise.
+  explicit RelevanceModel(const Design<E>& design, Coefficients<E> start = {.noise = 0.1})
+      : posterior(std::move(start)),
+        design_(&design),
         overlap_(design.x.adjoint() * design.y),
         energy_(design.x.colwise().squaredNorm()) {}
 
@@ -20,8 +22,7 @@ class RelevanceModel {
   /// half that gets past the weak start, and the true one then prunes what it let in.
   void initialise(int) {
     const double chance = std::log(design_->x.cols()) / Design<E>::kHalf;
-    posterior.noise = 0.1;
-    cross_.resize(design_->x.cols(), 0);
+    cross_ = inner<E>(design_->x, design_->x(Eigen::all, posterior.kept));
     penalty_ = gain_at(std::max(chance / 2, 1.0));
     refresh();
     for (int iteration = 0; iteration < 500; ++iteration) {
@@ -50,6 +51,8 @@ class RelevanceModel {
   }
 
   double elbo() const { return evidence_ - penalty_ * static_cast<double>(posterior.kept.size()); }
+
+  double evidence() const { return evidence_; }
 
   Coefficients<E> posterior;
 

@@ -78,3 +78,16 @@ def test_a_model_of_format_1_still_opens(cli):
 
 def test_the_demo(cli):
     assert "sawtooth" in cli("demo separate")
+
+
+def test_a_clock_with_a_gap_and_channels_as_rows(cli):
+    x = mix(draw_sources(3000, 2))[0]
+    times = np.arange(3000.0) + 40 * (np.arange(3000) > 100)
+    np.savetxt("t.csv", np.c_[times, x], delimiter=",")
+    cli("separate t.csv --drop 0 -o clean.csv --no-plot")
+    clean = np.loadtxt("clean.csv", delimiter=",", skiprows=1)
+    np.testing.assert_array_equal(clean[:, 0], times)
+    np.save("rows.npy", x.T)
+    assert "add --transpose" in cli("separate rows.npy --components 2", code=2)
+    cli("separate rows.npy --transpose --drop 0 --no-plot")
+    np.testing.assert_allclose(np.load("rows-clean.npy").T, clean[:, 1:], atol=1e-6)

@@ -85,3 +85,18 @@ def test_the_command_with_matlab_order(cli):
     )
     cli("detect-block frames.mat -m 16qam --batch last -o out.mat")
     np.testing.assert_array_equal(scipy.io.loadmat("out.mat")["symbols"].T, blocks.detect().symbols)
+
+
+@pytest.mark.parametrize(("streams", "modulation"), [(4, "256qam"), (2, "1024qam")])
+def test_the_noise_of_a_clean_link_with_nothing_to_spare(streams, modulation):
+    random, pilots = np.random.default_rng(0), np.fft.fft(np.eye(streams))
+    points = unmix.constellation(modulation).points
+    sent = random.integers(len(points), size=(10, 50, streams))
+    h = complex_normal(random, 10, streams, streams)
+    y, heard = (
+        x @ h + 1e-3 * complex_normal(random, 10, x.shape[-2], streams)
+        for x in (points[sent], pilots)
+    )
+    result = unmix.detect_block(y, heard, pilots, modulation)
+    np.testing.assert_array_equal(result.symbols, sent)
+    assert np.median(result.noise) == pytest.approx(1e-6, rel=0.2)

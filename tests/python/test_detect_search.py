@@ -70,3 +70,8 @@ def test_auto_is_never_worse_than_ep_or_lmmse(case):
 def test_kbest_refuses_psk():
     with pytest.raises(ValueError, match="needs BPSK or QAM"):
         draw_link((2, 2), "8psk", 9, 1).detect(method="kbest")
+
+
+def test_auto_is_exact_for_a_few_bits_of_psk():
+    link = draw_link((2, 2), "8psk", 25, 500)
+    np.testing.assert_array_equal(link.detect().llr, link.detect(method="ml").llr)

@@ -126,6 +126,15 @@ def test_complex_sources_that_converge_slowly(seed, fun):
     assert worst_sir_db(*mix(draw_sources(50_000, 13, seed) * phases), fun=fun) > 20
 
 
+@pytest.mark.parametrize("algorithm", ["auto", "parallel", "deflation", "picard"])
+def test_complex_sources_that_are_not_circular(algorithm):
+    random = np.random.default_rng(0)
+    bpsk = random.choice([-1.0, 1], (10_000, 5))
+    sources = np.c_[bpsk[:, :3], (bpsk[:, 3] + 1j * bpsk[:, 4]) / 2**0.5]
+    mixing = complex_normal(random, 4, 4)
+    assert worst_sir_db(sources @ mixing.T, mixing, algorithm=algorithm) > 28
+
+
 def mean_interference(draw, **options):
     problems = [mix(draw(np.random.default_rng(seed), size=(5000, 4)), seed) for seed in range(20)]
     fits = [(unmix.FastICA(**options).fit(x), mixing) for x, mixing in problems]

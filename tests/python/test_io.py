@@ -5,6 +5,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+import scipy.sparse
 
 from unmix.io import ArrayFile, read_table, write_table
 
@@ -24,6 +25,8 @@ EXPECTED = [[1.5, -2], [3, 4.25], [5, 6]]
         ",a,kind,b,\n0,1.5,x,-2,\n1,3,y,4.25,\n2,5,z,6,\n",
         "Sample rate,1000\na,b\n1.5,-2\n# 9,9\n3,4.25\n5,6\n",
         "tag,a,b\n#1,1.5,-2\n#2,3,4.25\nx,5,6\n",
+        '"a" "b"\n"1" 1.5 -2\n"2" 3 4.25\n"3" 5 6\n',
+        ",a,b\n7,1.5,-2\n2,3,4.25\n4,5,6\n",
         "sep=;\na;b\n1.5;-2\n3;4.25\n5;6\n",
     ],
 )
@@ -48,6 +51,7 @@ def test_a_table_reads_as_the_clean_one(text, tmp_path):
         (b"a,b\n1,2\n3,\n", "line 3 has no value in column 'b'"),
         ("a,b\n1,2\n".encode("utf-16"), "UTF-8"),
         (b"", "empty"),
+        (b"450,550\n" + b"0.1,0.2\n" * 12, "header of numbers"),
         (b"(1),(2)\n(3),4\n(5),6\n", r"line 1 has '\(1\)'"),
     ],
 )
@@ -103,6 +107,18 @@ def test_text_stays_text_in_a_spreadsheet(tmp_path):
     write_table(tmp_path / "t.xlsx", ["=1+1", "b"], EXPECTED)
     cell = openpyxl.load_workbook(tmp_path / "t.xlsx").active["A1"]
     assert (cell.value, cell.data_type) == ("=1+1", "s")
+
+
+def test_true_and_false_are_numbers(tmp_path):
+    (tmp_path / "t.csv").write_text("a,b,c\n1,TRUE,2\n3,False,4\n")
+    np.testing.assert_array_equal(read_table(tmp_path / "t.csv").values[:, 1], [1, 0])
+
+
+def test_a_sparse_matrix_as_scipy_saves_it(cli):
+    scipy.sparse.save_npz("a.npz", scipy.sparse.eye_array(3).tocsr())
+    np.save("y.npy", [1.0, 2, 3])
+    cli("recover y.npy a.npz --lam 0.5 -o x.npy")
+    np.testing.assert_allclose(np.load("x.npy"), [0.5, 1.5, 2.5], atol=1e-3)
 
 
 def test_hdf5_and_raw_iq(tmp_path):

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import sklearn.datasets
 import sklearn.mixture
 from hypothesis import given
 from hypothesis import strategies as st
@@ -194,3 +195,22 @@ def test_the_command_says_what_it_left_out(cli):
 
 def test_the_demo(cli):
     assert cli("demo cluster").splitlines()[-2].split()[:2] == ["none", "7"]
+
+
+@pytest.mark.parametrize(
+    ("samples", "dimensions", "count"), [(500, 50, 5), (300, 20, 3), (200, 60, 1), (100, 30, 1)]
+)
+def test_few_points_in_many_dimensions(samples, dimensions, count):
+    x, _ = sklearn.datasets.make_blobs(samples, dimensions, centers=count, random_state=0)
+    assert BayesianGaussianMixture().fit(x).n_clusters_ == count
+
+
+def test_the_points_of_a_constellation():
+    random = np.random.default_rng(0)
+    x = random.integers(6, size=(2500, 2)) + random.normal(0, 0.12, (2500, 2))
+    assert BayesianGaussianMixture().fit(x).n_clusters_ == 36
+
+
+def test_rounding_makes_no_clusters():
+    x = np.random.default_rng(0).normal([170, 3], [3, 1], (3000, 2)).round()
+    assert BayesianGaussianMixture().fit(x).n_clusters_ == 1

@@ -139,3 +139,12 @@ def test_a_long_table_gives_least_squares(model, snr_db, kind):
     assert fitted.coef_[9] == pytest.approx(0, abs=1e-12)
     assert 1 / fitted.alpha_ == pytest.approx(problem.noise, rel=0.03, abs=1e-9)
     np.testing.assert_array_equal(model(threads=2).fit(x, y).coef_, fitted.coef_)
+
+
+@pytest.mark.parametrize(("columns", "relevant", "deviation"), [(300, 25, 0.1), (50, 50, 1)])
+@pytest.mark.parametrize("seed", range(4))
+def test_ard_where_no_column_stands_out(seed, columns, relevant, deviation):
+    random = np.random.default_rng(seed)
+    x = random.normal(size=(600, columns))
+    y = x[:, :relevant] @ random.choice([-1, 1], relevant) + deviation * random.normal(size=600)
+    assert ARDRegression().fit(x[:100], y[:100]).score(x[100:], y[100:]) > 0.94

@@ -147,7 +147,7 @@ def test_training_resumes_to_the_same_weights(small, tmp_path):
     interrupted = new()
     with pytest.raises(KeyboardInterrupt):
         interrupted.fit(**options, progress=stop_late)
-    with pytest.raises(ValueError, match="different layers"):
+    with pytest.raises(ValueError, match="differs in its layers"):
         new(layers=5).fit(**options)
     reports = []
     resumed = new().fit(**options, progress=lambda done, total: reports.append(done / total))

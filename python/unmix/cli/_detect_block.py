@@ -19,7 +19,7 @@ def command(
     modulation: Annotated[str, typer.Option("--modulation", "-m", help="As for detect.")],
     y_pilots: Annotated[str | None, typer.Argument(help="Received pilots [..., P, M].")] = None,
     pilots: Annotated[str | None, typer.Argument(help="Sent pilots [..., P, K].")] = None,
-    noise: Annotated[float | None, typer.Option(help="Noise variance; by default learned.")] = None,
+    noise: Annotated[str | None, typer.Option(help="Noise variance; by default learned.")] = None,
     method: Annotated[str, typer.Option(help="The last detection, as for detect.")] = "auto",
     batch: BatchOption = None,
     output: Annotated[
@@ -35,8 +35,8 @@ def command(
 ) -> None:
     """Detect blocks whose channel is known only from pilots.
 
-    An input that you do not give is looked for in the first file, as y_pilots or pilots. With the
-    batch last, as in MATLAB, y is [M, T, ...].
+    An input that you do not give is looked for in the first file, as y_pilots, pilots or noise.
+    With the batch last, as in MATLAB, y is [M, T, ...].
 
     \b
     Example:
@@ -46,12 +46,18 @@ def command(
     for source, role in ((y_pilots, "y_pilots"), (pilots, "pilots")):
         if not inputs.add(source, role):
             raise ValueError(f"{inputs.paths[0]} has no {role}; give it as another FILE[:NAME]")
+    given = list(inputs.arrays.values())
+    level = inputs.arrays["noise"] if inputs.add(noise, "noise", "noise_var") else None
+    if level is not None and level.size != 1:
+        raise ValueError(
+            f"{inputs.sources['noise']} has shape {level.shape}; it must be one number"
+        )
     points = read_modulation(modulation, inputs)
     if output is not None:
         check_output(output, ARRAY_OUTPUTS, inputs=inputs.paths, force=force)
 
     def arranged(layout: Batch) -> list[Any]:
-        return [array if layout is Batch.first else array.T for array in inputs.arrays.values()]
+        return [array if layout is Batch.first else array.T for array in given]
 
     def fits(layout: Batch) -> bool:
         data, heard, sent = (array.shape for array in arranged(layout))
@@ -65,7 +71,7 @@ def command(
     layout = batch or (infer_batch(inputs.arrays, fits) if inputs.only_matrices else Batch.first)
     options: dict[str, Any] = {
         "modulation": points,
-        "noise": noise,
+        "noise": None if level is None else level.item(),
         "method": method,
         "threads": threads,
     }

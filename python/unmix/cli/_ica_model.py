@@ -48,4 +48,7 @@ class IcaModel:
         """Where the recording has the channels of the fit."""
         if recording.names == self.channels or len(recording.paths) == len(self.channels) > 1:
             return list(range(len(self.channels)))
-        return [recording.index_of(name) for name in self.channels]
+        try:
+            return [recording.index_of(name) for name in self.channels]
+        except ValueError as error:
+            raise ValueError(f"the model was fitted on other channels: {error}") from None

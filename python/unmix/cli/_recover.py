@@ -13,7 +13,7 @@ from .._operators import DCT, Fourier, Hadamard, Operator
 from .._priors import BernoulliGaussian, Quantised
 from .._recover import recover
 from .._unfolded import Unfolded
-from ..io import ARRAY_OUTPUTS, check_output, write_arrays
+from ..io import ARRAY_OUTPUTS, IMAGES, check_output, write_arrays
 from ._batch_layout import BatchOption, arrange_vectors, from_batch_first
 from ._console import Force, Json, Quiet, Threads, finish, progress_bar
 from ._inputs import Inputs
@@ -143,6 +143,8 @@ def _operator(inputs: Inputs, source: str | None, sampled: Sampled | None) -> Op
     if not inputs.add(source, role):
         raise ValueError(f"{inputs.paths[0]} has no {role}; give it as a second FILE[:NAME]")
     if sampled is None:
+        if inputs.paths[-1].suffix.lower() in IMAGES:
+            raise ValueError(f"{inputs.paths[-1]} is an image; if it is a mask, add --sampled")
         return Operator(inputs.arrays["A"])
     measured = inputs.arrays["y"]
     mask = np.squeeze(inputs.arrays["mask"])

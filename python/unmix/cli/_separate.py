@@ -40,7 +40,10 @@ def command(
         str | None, typer.Option(help="Names, positions or ranges to use, as in Fz,Cz or 0-31.")
     ] = None,
     highpass: Annotated[float | None, typer.Option(help="Fit above this frequency, in Hz.")] = None,
-    rate: Annotated[float | None, typer.Option(help="Samples a second, if no file says.")] = None,
+    rate: Annotated[
+        float | None, typer.Option(help="Samples a second, except for audio and EDF.")
+    ] = None,
+    transpose: Annotated[bool, typer.Option("--transpose", help="Each row is a channel.")] = False,
     algorithm: Annotated[str, typer.Option(help="auto, parallel, deflation or picard.")] = "auto",
     fun: Annotated[str, typer.Option(help="logcosh, exp or cube.")] = "logcosh",
     adaptive: Annotated[bool | None, typer.Option(help="A score for each source.")] = None,
@@ -72,7 +75,16 @@ def command(
     """
     if model is not None and any((components, channels, highpass, adaptive, differences)):
         raise ValueError("--model is already fitted; leave out the options of a fit")
-    recording = read_recording(files)
+    recording = read_recording(files, transposed=transpose)
+    if len(recording.values) < len(recording.names) and model is None:
+        raise ValueError(
+            f"there are {len(recording.values)} samples of {len(recording.names)} channels; "
+            + (
+                "leave out --transpose"
+                if transpose
+                else "if each row is a channel, add --transpose"
+            )
+        )
     recording.rate = rate or recording.rate
     output = output or _default_output(recording.paths[0], "sources" if drop is None else "clean")
     fitted = None if model is None else IcaModel.load(model)

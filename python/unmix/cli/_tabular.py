@@ -176,18 +176,19 @@ def _read(source: str, output: Path | None, plot: bool, force: bool) -> tuple[Ta
 
 
 def _chosen(table: Table, columns: str | None, exclude: int | None) -> list[int]:
-    """By default, a column that only counts the rows is not data."""
+    """By default, a column that counts the rows is no data to cluster; it may explain a target."""
     if columns is not None:
         used = [table.index_of(name) for name in columns.split(",")]
     else:
         counters = [
             j
             for j, column in enumerate(table.values.T)
-            if j != exclude and len(column) > 9 and np.all(np.diff(column) == 1)
+            if exclude is None and len(column) > 9 and np.all(np.diff(column) == 1)
         ]
-        counters = counters if len(counters) + (exclude is not None) < len(table.names) else []
+        counters = counters if len(counters) < len(table.names) else []
         table.left_out += [
-            f"the column {table.names[j]!r}, which counts the rows" for j in counters
+            f"the column {table.names[j]!r}, which counts the rows (--columns can name it)"
+            for j in counters
         ]
         used = [j for j in range(len(table.names)) if j not in counters]
     used = [j for j in dict.fromkeys(used) if j != exclude]

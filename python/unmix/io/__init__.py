@@ -2,7 +2,7 @@
 
 from ._arrays import ARRAY_OUTPUTS, ArrayFile, write_arrays
 from ._atomic import check_output, replacing
-from ._formats import IQ
+from ._formats import IMAGES, IQ
 from ._recordings import (
     RECORDINGS,
     Recording,
@@ -16,6 +16,7 @@ from ._tables import TABLES, Table, read_table
 
 __all__ = [
     "ARRAY_OUTPUTS",
+    "IMAGES",
     "IQ",
     "RECORDINGS",
     "TABLES",

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from ._cells import MISSING, Rows, looks_numeric, number_in
 from ._header import split_table
 
+_TRUTHS = {"false": 0.0, "true": 1.0}
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
 
@@ -32,7 +33,7 @@ class NumberColumns:
             elif np.isnan(values).all():
                 self.empty.append(index)
                 self.left_out += [f"the empty column {label!r}"] * bool(name)
-            elif index == 0 and not name and any(names) and np.all(np.diff(values) > 0):
+            elif index == 0 and not name and any(names) and _are_row_numbers(values):
                 self.left_out.append("the row numbers")
             else:
                 self.kept[index] = label
@@ -40,6 +41,28 @@ class NumberColumns:
         if not columns:
             raise ValueError("it has no column of numbers")
         self.values: NDArray[Any] = np.stack(columns, axis=1)
+        if not any(names):
+            _refuse_a_header_of_numbers(self.values, self.lines[0])
+
+
+def _are_row_numbers(values: NDArray[Any]) -> bool:
+    """They rise, unless the rows were shuffled."""
+    whole = np.array_equal(values, values.round())
+    return bool(np.all(np.diff(values) > 0) or (whole and len(np.unique(values)) == len(values)))
+
+
+def _refuse_a_header_of_numbers(values: NDArray[Any], line: int) -> None:
+    """Such as wavelengths: they rise, and are far from all below them."""
+    first, rest = values[0].real, abs(values[1:])
+    if (
+        min(len(first), len(rest) // 5) > 1
+        and np.all(np.diff(first) > 0)
+        and np.all(first > 10 * rest.max(axis=0))
+    ):
+        raise ValueError(
+            f"line {line} looks like a header of numbers; start it with '# ' if it is one, "
+            "or put a header above it"
+        )
 
 
 def _has_decimal_commas(columns: Sequence[Sequence[str]]) -> bool:
@@ -72,6 +95,9 @@ def _numbers(
             return np.array(cells, float)
     except ValueError:
         pass
+    words = {cell.lower() for cell in cells} - MISSING
+    if words <= _TRUTHS.keys():
+        return np.array([_TRUTHS.get(cell.lower(), np.nan) for cell in cells])
     values = [np.nan if cell.lower() in MISSING else number_in(cell) for cell in cells]
     unread = [index for index, value in enumerate(values) if value is None]
     if unread and 2 * len(unread) > sum(cell.lower() not in MISSING for cell in cells):

@@ -28,6 +28,11 @@ def read_npz(path: Path) -> Loaders:
 
     with zipfile.ZipFile(path) as archive:
         members = archive.infolist()
+    if {"format.npy", "shape.npy", "data.npy"} < {each.filename for each in members}:
+        import scipy.sparse
+
+        require_within_limit(sum(each.file_size for each in members))
+        return {path.stem: lambda: scipy.sparse.load_npz(path)}
     return {each.filename.removesuffix(".npy"): functools.partial(load, each) for each in members}
 
 

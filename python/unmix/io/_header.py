@@ -64,6 +64,7 @@ def split_table(rows: Rows) -> tuple[list[str], Rows, int]:
     columns = _Columns(rows)
     width = columns.width
     first = _first_data_row(rows, columns)
+    rows = _with_a_name_for_the_row_names(rows, first, width)
     headers = [row for _, row in map(_uncommented, rows[:first]) if columns.is_filled(row)]
     names = max(headers[::-1], key=lambda row: sum(map(bool, row)), default=[""] * width)
     body = [
@@ -81,6 +82,14 @@ def split_table(rows: Rows) -> tuple[list[str], Rows, int]:
             )
         names = [""] * width
     return names[:width], [(number, row[:width]) for number, row in body], first - bool(headers)
+
+
+def _with_a_name_for_the_row_names(rows: Rows, first: int, width: int) -> Rows:
+    """R leaves the header of its row numbers out altogether."""
+    counted = [row[0] for _, row in rows[first : first + 3]] == ["1", "2", "3"]
+    if first == 1 and counted and width > 2 and len(rows[0][1]) == width - 1 and all(rows[0][1]):
+        return [(rows[0][0], ["", *rows[0][1]]), *rows[1:]]
+    return rows
 
 
 def _first_data_row(rows: Rows, columns: _Columns) -> int:

@@ -25,11 +25,15 @@ class Recording(Table):
     rate: float | None = None
     image_shape: tuple[int, ...] | None = None
     times: tuple[str, NDArray[Any]] | None = None
+    transposed: bool = False
+    """Whether its file has a channel a row."""
 
 
-def read_recording(sources: Sequence[str]) -> Recording:
+def read_recording(sources: Sequence[str], *, transposed: bool = False) -> Recording:
     """One file of channels, or several whose channels are set side by side."""
-    first, *others = parts = [_read_one(source) for source in sources]
+    first, *others = parts = [
+        (_read_rows if transposed else _read_one)(source) for source in sources
+    ]
     if not others:
         return first
     for other in others:
@@ -57,6 +61,15 @@ def read_recording(sources: Sequence[str]) -> Recording:
         paths=[part.paths[0] for part in parts],
         times=None,
     )
+
+
+def _read_rows(source: str) -> Recording:
+    file = ArrayFile(source)
+    if file.path.suffix.lower() in (*AUDIO, *IMAGES, ".edf"):
+        raise ValueError(f"{file.path} says which its channels are; leave out --transpose")
+    table = file.table(complete=True)
+    names = [str(index) for index in range(len(table.values))]
+    return Recording(names, table.values.T, [], table.left_out, [file.path], transposed=True)
 
 
 def _read_one(source: str) -> Recording:
@@ -96,15 +109,10 @@ def _read_one(source: str) -> Recording:
 
 
 def _without_times(table: Table, path: Path) -> Recording:
-    """A first column that rises in even steps is the clock, not a channel."""
+    """A first column that always rises is the clock, not a channel."""
     recording = Recording(table.names, table.values, table.lines, table.left_out, [path])
     steps = np.diff(table.values[:, 0].real)
-    if (
-        len(table.names) > 1
-        and len(steps) > 1
-        and steps.min() > 0
-        and steps.max() < 2.5 * steps.min()
-    ):
+    if len(table.names) > 1 and len(steps) > 8 and steps.min() > 0:
         recording.times = table.names[0], table.values[:, 0].real
         recording.names, recording.values = table.names[1:], table.values[:, 1:]
         recording.left_out.append(f"{table.names[0]!r}, which counts time")
@@ -139,6 +147,8 @@ def write_recording(path: Path, recording: Recording, *, keeps_scale: bool) -> N
         )
     elif suffix == ".edf":
         _write_edf(path, recording, keeps_scale)
+    elif recording.transposed:
+        write_arrays(path, {"x": values.T})
     elif suffix in TABLES:
         clock = [recording.times] if recording.times else []
         columns = [*(times for _, times in clock), *values.T]

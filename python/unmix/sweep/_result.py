@@ -18,6 +18,10 @@ class SweepResult:
 
     def column(self, name: str, method: str | None = None) -> NDArray[Any]:
         """One figure of every row, or of one method's."""
+        methods = [*dict.fromkeys(row["method"] for row in self.rows)]
+        for kind, wanted, held in (("column", name, self.rows[0]), ("method", method, methods)):
+            if wanted is not None and wanted not in held:
+                raise ValueError(f"there is no {kind} {wanted!r}; there are {', '.join(held)}")
         return np.array([row[name] for row in self.rows if method in (None, row["method"])])
 
     def save(self, path: str | os.PathLike[str]) -> None:
