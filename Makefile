@@ -7,7 +7,7 @@ CXX_FILES = $(shell git ls-files -co --exclude-standard '*.h' '*.cpp' '*.cu')
 CUDA ?= OFF
 PIP_BUILD := --no-build-isolation -Cbuild-dir=$(BUILD) -Ccmake.define.UNMIX_CUDA=$(CUDA)
 
-.PHONY: demo test build lint format sanitize wheel check-install cuda bench clean
+.PHONY: demo test build lint format sanitize wheel check-install cuda bench accuracy clean
 
 demo: build
 	$(BIN)/unmix demo
@@ -65,6 +65,9 @@ bench: $(VENV)/ready
 	$(MAKE) build DEFINES=-Ccmake.define.UNMIX_BENCH=ON
 	$(BIN)/pytest bench/tests
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python bench/run.py --build $(BUILD) $(JOBS)
+
+accuracy: build
+	PYTHONPATH=tests/python $(BIN)/python bench/accuracy.py
 
 clean:
 	rm -rf build dist $(VENV)

@@ -119,7 +119,10 @@ Standing Search::run(const Matrix& start) {
   // Far from the answer a part of the data points the way, if it is too large to overfit.
   const std::size_t few_blocks =
       divide_up(std::max<std::size_t>(4000, 8 * w.size()), Recording::kBlock);
-  if (const std::size_t stride = recording.blocks() / few_blocks; automatic && stride >= 3) {
+  const std::size_t stride = recording.blocks() / few_blocks;
+  if (automatic && parts == 2 && score[0].shape != Score::kCube) {
+    w = start_from_kurtosis(w);
+  } else if (automatic && stride >= 3) {
     const Standing rough = fixed_points(at(w, stride), stride, 0.5);
     w = nearest_rotation(fixed_point_of(rough.means, rough.w));
   }
@@ -128,7 +131,6 @@ Standing Search::run(const Matrix& start) {
   now = picard(std::move(now), tol);
   for (int escape = 0; escape < 4 && now.steepest < tol && leave_saddles(now); ++escape)
     now = picard(std::move(now), tol);
-  if (automatic && parts == 2) now = second_opinion(std::move(now), tol);
   converged = now.steepest < tol;
   return now;
 }
@@ -136,14 +138,11 @@ Standing Search::run(const Matrix& start) {
 /// The complex scores are steep at zero. A source that fades there can look super-Gaussian while
 /// mixtures of such sources look slightly sub-Gaussian, and hold the search. Kurtosis has no such
 /// false optimum.
-Standing Search::second_opinion(Standing now, double tol) {
-  const bool doubtful = (now.excess.array().abs() < 0.05).count() > 2;
-  if (!doubtful || score[0].shape == Score::kCube) return now;
-  Search kurtosis{recording, {{Score::kCube}}, parts, options, iterations};
-  const Standing rough = kurtosis.fixed_points(kurtosis.at(now.w), 1, 1e-3);
+Matrix Search::start_from_kurtosis(const Matrix& w) {
+  Search kurtosis{recording, {{Score::kCube}}, parts, options};
+  const Standing rough = kurtosis.fixed_points(kurtosis.at(w), 1, 3e-3);
   iterations = kurtosis.iterations;
-  Standing other = picard(at(rough.w), tol);
-  return other.steepest < tol && other.excess.norm() > now.excess.norm() ? other : now;
+  return rough.w;
 }
 
 /// Goes on for as long as the steps are large, or shrink quickly.

@@ -41,7 +41,7 @@ struct Search {
   Standing deflation(Matrix w);
   Standing fixed_points(Standing now, std::size_t stride, double tol);
   Standing picard(Standing now, double tol);
-  Standing second_opinion(Standing now, double tol);
+  Matrix start_from_kurtosis(const Matrix& w);
   /// Along each plane, without assuming that the sources are independent.
   Matrix true_curvature(const Standing& now, std::size_t stride) const;
   bool leave_saddles(Standing& now) const;

@@ -61,12 +61,11 @@ void load_table(const ArrayView& table, std::size_t first, std::size_t count, Ro
 }
 
 /// A tile of dot products, summed lane by lane. Transposing the sums then adds up each one's lanes.
-template <class T>
+template <std::size_t kRows, class T>
 void correlate_rows(RowList<T> left, RowList<T> right, std::size_t count, bool lower_only,
                     double* sums) {
   using V = Lane<T>;
-  constexpr std::size_t kRows = kVectorRegisters / 8;
-  constexpr std::size_t kColumns = 4;
+  constexpr std::size_t kColumns = kVectorRegisters / 2 / kRows;
   for (std::size_t j = 0; j < right.size(); j += kColumns) {
     for (std::size_t i = lower_only ? j : 0; i < left.size(); i += kRows) {
       const T* a[kRows];
@@ -110,7 +109,10 @@ void SampleKernels<T, kIsa>::load(const ArrayView& table, std::size_t first, std
 template <class T, Isa kIsa>
 void SampleKernels<T, kIsa>::correlate(RowList<T> left, RowList<T> right, std::size_t count,
                                        bool lower_only, double* sums) {
-  HWY_NAMESPACE::correlate_rows(left, right, count, lower_only, sums);
+  using namespace HWY_NAMESPACE;
+  (left.size() == 1
+       ? correlate_rows<1, T>
+       : correlate_rows<kVectorRegisters / 8, T>)(left, right, count, lower_only, sums);
 }
 
 template struct SampleKernels<float, HWY_NAMESPACE::kIsa>;

@@ -90,6 +90,8 @@ bool MixtureModel::try_from(Matrix statistics, int most_iterations) {
       *this = std::move(trial);
       return true;
     }
+    // Losing half a nat for each point of a typical component is past repair.
+    if (!grows && elbo_ - trial.elbo_ > statistics_.col(0).mean() / 2 + 100) break;
     if (iteration > (grows ? 3 : 0) &&
         (trial.elbo_ > elbo_ + 1 ||
          kPatience * (trial.elbo_ - before) < std::max(elbo_ - trial.elbo_, 0.1)))
