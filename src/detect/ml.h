@@ -85,7 +85,7 @@ class MaximumLikelihood {
   /// |r - h a|^2 = |r - h c|^2 + |h|^2 |a - c|^2 about the least-squares c: two sums of squares,
   /// so nothing cancels at high SNR, and each point costs the same whatever the antenna count.
   Sum visit_last(std::size_t k, V prior_above) {
- if (++visits_ % 256 == 0) heartbeat();
+    if (++visits_ % 256 == 0) heartbeat();
     const C* residual = residuals_ + k * channel_.antennas;
     C centre = zero<C>();
     for (std::size_t m = 0; m < channel_.antennas; ++m)
@@ -114,7 +114,7 @@ class MaximumLikelihood {
   Sum* marginals_;
   V* evidence_;
   V last_energy_;
- std::size_t visits_ = 0;
+  std::size_t visits_ = 0;
 };
 
 UNMIX_KERNEL_END

@@ -1,8 +1,6 @@
-// Takes a mixture between the caller's units and standardised ones, and fits it.
-#include <numbers>
-#include <unsupported/Eigen/SpecialFunctions>
-
-#include "core/large_memory.h"
+// Checks a call, chooses the units and the prior, and fits a mixture.
+#include "core/parallel.h"
+#include "variational/mixture_units.h"
 #include "variational/rounding.h"
 #include "variational/sample_weights.h"
 #include "variational/tight_clusters.h"
@@ -13,50 +11,6 @@ namespace {
 using namespace variational;
 constexpr Index kMostComponents = 4096;
 constexpr Index kOpenTruncation = 256;
-
-bool is_crossed(CovarianceType type) {
-  return type == CovarianceType::kFull || type == CovarianceType::kTied;
-}
-
-std::size_t covariance_size(CovarianceType type, Index dimensions) {
-  return is_crossed(type)                    ? dimensions * dimensions
-         : type == CovarianceType::kDiagonal ? dimensions
-                                             : 1;
-}
-
-/// What a covariance in standardised units is multiplied by to be in the caller's.
-Matrix squared_scale(const Points& points) {
-  return points.crossed ? Matrix(points.scale * points.scale.transpose())
-                        : Matrix(points.scale.cwiseAbs2());
-}
-
-Matrix covariance_in(const double* values, CovarianceType type, const Points& points) {
-  const Index d = points.dimensions();
-  const Matrix given = type == CovarianceType::kSpherical
-                           ? Matrix(Matrix::Constant(d, 1, *values))
-                           : Matrix::Map(values, d, points.crossed ? d : 1);
-  return given.cwiseQuotient(squared_scale(points));
-}
-
-void append_covariance(const Matrix& covariance, CovarianceType type, const Points& points,
-                       std::vector<double>& out) {
-  const Matrix values = covariance.cwiseProduct(squared_scale(points));
-  out.insert(out.end(), values.data(), values.data() + covariance_size(type, points.dimensions()));
-}
-
-Vector mean_in(const double* values, const Points& points) {
-  return (Vector::Map(values, points.dimensions()) - points.centre).cwiseQuotient(points.scale);
-}
-
-void append_mean(const Vector& mean, const Points& points, std::vector<double>& out) {
-  for (const double value : Vector(mean.cwiseProduct(points.scale) + points.centre))
-    out.push_back(value);
-}
-
-void check_table(const ArrayView& data, Index columns) {
-  if (data.rank() != 2 || data.shape()[1] != columns || is_complex(data.type()))
-    refuse("X has shape ", data.shape(), "; it must be real, and [samples, ", columns, "]");
-}
 
 Cloud whole_of(const Points& points) {
   return Cloud::from_statistics(
@@ -121,28 +75,6 @@ NormalWishart prior_of(const ClusterOptions& options, const Points& points) {
   return prior;
 }
 
-std::vector<NormalWishart> factors_of(const Clusters& clusters, const Points& points) {
-  const std::size_t count = clusters.weights.size();
-  const std::size_t size = covariance_size(clusters.type, points.dimensions());
-  const bool tied = clusters.type == CovarianceType::kTied;
-  if (clusters.means.size() != count * points.dimensions() ||
-      clusters.covariances.size() != (tied ? 1 : count) * size ||
-      clusters.mean_precision.size() != count || clusters.degrees_of_freedom.size() != count ||
-      clusters.log_weights.size() != count) {
-    refuse("the mixture's parameters do not fit each other, or data of ", points.dimensions(),
-           " columns");
-  }
-  std::vector<NormalWishart> factors;
-  for (std::size_t k = 0; k < count; ++k) {
-    const double degrees = clusters.degrees_of_freedom[k];
-    factors.push_back({mean_in(&clusters.means[k * points.dimensions()], points),
-                       clusters.mean_precision[k], degrees,
-                       degrees * covariance_in(&clusters.covariances[tied ? 0 : k * size],
-                                               clusters.type, points)});
-  }
-  return factors;
-}
-
 Matrix statistics_of(const Clusters& start, const Points& points, double total) {
   const std::vector<NormalWishart> factors = factors_of(start, points);
   Matrix statistics(factors.size(), points.features());
@@ -181,52 +113,6 @@ void describe(const MixtureSetting& s, Matrix statistics, Index components, Clus
   out.prior = {s.concentration, s.prior.mean_precision, s.prior.degrees};
   append_mean(s.prior.mean, s.points, out.prior.mean);
   append_covariance(s.prior.scatter, s.type, s.points, out.prior.covariance);
-}
-
-/// Centred on the largest component, and scaled by it.
-Points points_near(const Clusters& clusters, const ArrayView& data, int threads) {
-  if (clusters.weights.empty() || clusters.covariances.empty())
-    refuse("the mixture has no components");
-  const Index d = std::ssize(clusters.means) / std::ssize(clusters.weights);
-  check_table(data, d);
-  Points points{data,
-                nullptr,
-                Vector::Map(clusters.means.data(), d),
-                Vector::Ones(d),
-                is_crossed(clusters.type),
-                Vector::Zero(d),
-                threads};
-  const NormalWishart first = factors_of(clusters, points)[0];
-  points.scale =
-      ((points.crossed ? Vector(first.scatter.diagonal()) : Vector(first.scatter)) / first.degrees)
-          .cwiseSqrt();
-  return points;
-}
-
-/// ln of a component's predictive density at each column of x.
-Eigen::ArrayXd student_t(const NormalWishart& factor, CovarianceType type, const Matrix& x) {
-  const auto d = static_cast<double>(x.rows());
-  const double widening = 1 + 1 / factor.mean_precision;
-  const auto log_t = [&](const Eigen::ArrayXd& distance, double degrees, double size,
-                         double log_determinant) -> Eigen::ArrayXd {
-    return Eigen::numext::lgamma((degrees + size) / 2) - Eigen::numext::lgamma(degrees / 2) -
-           (size * std::log(std::numbers::pi * widening) + log_determinant) / 2 -
-           (degrees + size) / 2 * (distance / widening + 1).log();
-  };
-  const Matrix offset = x.colwise() - factor.mean;
-  if (type == CovarianceType::kSpherical)
-    return log_t(offset.colwise().squaredNorm() / (d * factor.scatter(0)), d * factor.degrees, d,
-                 d * std::log(d * factor.scatter(0)));
-  if (type == CovarianceType::kDiagonal) {
-    Eigen::ArrayXd sum = Eigen::ArrayXd::Zero(x.cols());
-    for (Index j = 0; j < x.rows(); ++j)
-      sum += log_t(offset.row(j).cwiseAbs2() / factor.scatter(j), factor.degrees, 1,
-                   std::log(factor.scatter(j)));
-    return sum;
-  }
-  const Matrix whitener = inverse_factor(factor.scatter).value();
-  return log_t(product(whitener, offset).colwise().squaredNorm(), factor.degrees + 1 - d, d,
-               -2 * whitener.diagonal().array().log().sum());
 }
 
 }  // namespace
@@ -277,41 +163,6 @@ Clustering cluster(const ArrayView& data, const ClusterOptions& options, const A
     describe(fit.setting, kept, options.components.value_or(kept.rows()), result);
   });
   for (double& elbo : result.elbo) elbo -= total * points.scale.array().log().sum();
-  return result;
-}
-
-std::vector<double> Clusters::responsibilities(const ArrayView& data,
-                                               const Execution& execution) const {
-  const Points points = points_near(*this, data, execution.threads);
-  const std::vector<NormalWishart> factors = factors_of(*this, points);
-  Matrix coefficients(factors.size(), points.features());
-  for (Index k = 0; k < coefficients.rows(); ++k) {
-    coefficients.row(k) = factors[k].expected_log_density(type, points);
-    coefficients(k, 0) += log_weights[k];
-  }
-  std::vector<double> result;
-  resize_output(result, data.shape()[0] * factors.size());
-  if (!result.empty()) assign(points, coefficients, result.data());
-  return result;
-}
-
-std::vector<double> Clusters::log_density(const ArrayView& data, const Execution& execution) const {
-  constexpr std::size_t kBlock = 2048;
-  const Points points = points_near(*this, data, 1);
-  const std::vector<NormalWishart> factors = factors_of(*this, points);
-  std::vector<double> result(data.shape()[0]);
-  run_tasks(divide_up(result.size(), kBlock), result.size(), execution, [&](std::size_t block) {
-    Matrix x(points.dimensions(), std::min(kBlock, result.size() - block * kBlock));
-    for (Index i = 0; i < x.cols(); ++i) read_row(data, block * kBlock + i, 1, 1, &x(0, i));
-    x = points.scale.cwiseInverse().asDiagonal() * (x.colwise() - points.centre);
-    Eigen::ArrayXXd terms(x.cols(), factors.size());
-    for (Index k = 0; k < terms.cols(); ++k)
-      terms.col(k) = student_t(factors[k], type, x) + std::log(weights[k]);
-    const Eigen::ArrayXd peak = terms.rowwise().maxCoeff();
-    Eigen::ArrayXd::Map(&result[block * kBlock], x.cols()) =
-        peak + (terms.colwise() - peak).exp().rowwise().sum().log() -
-        points.scale.array().log().sum();
-  });
   return result;
 }
 
