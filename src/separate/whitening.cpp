@@ -38,7 +38,7 @@ Whitening whiten(const SampleMoments& moments, std::size_t parts, bool single) {
   const Vector inverse = varies.select(variance.rsqrt(), 0);
 
   const Matrix irregular =
-      Vector::LinSpaced(size, 1, 2).cwiseSqrt().transpose().replicate(parts, 1);
+      Vector::LinSpaced(size, 1, 2).cwiseSqrt().transpose().replicate(static_cast<Index>(parts), 1);
   const Axes axes =
       axes_of(inverse.asDiagonal() * moments.covariance * inverse.asDiagonal(), parts, irregular);
   // A direction counts if it stands above the rounding of its channels, and of the eigenproblem.
