@@ -51,7 +51,7 @@ def against_sionna(case: str, link: Link, method: str, peer: Callable, goal: flo
     count = len(link.y)
     batch = best_batch(peer, link)
     ours, theirs = race(our_call(link, method=method), sionna_call(peer, link, batch))
-    scored = min(count, 2**20 // link.h[0].size)
+    scored = min(count, 2**22 // link.h[0].size)
     llrs = (our_call(link, method=method)().llr[:scored], sionna_call(peer, link, scored)().numpy())
     rates = (np.mean(((llr > 0) != link.bits[:scored]).any(axis=-1)) for llr in llrs)
     note = "SER {:.4f} against {:.4f}".format(*rates)
@@ -89,7 +89,11 @@ def auto(native: Native) -> Iterator[Row]:
         link = draw_link(channel, modulation, snr_db, 8192)
         name = channel if isinstance(channel, str) else "{}x{}".format(*channel)
         yield against_sionna(
-            f"auto {name} {modulation}", link, "auto", EPDetector("bit", link.bits.shape[-1]), 30
+            f"detect auto {name} {modulation}",
+            link,
+            "auto",
+            EPDetector("bit", link.bits.shape[-1]),
+            30,
         )
 
 

@@ -46,7 +46,7 @@ def auto(native: Native) -> Iterator[Row]:
         note = "median NMSE {:.1f} dB against {:.1f}".format(*errors)
         flops = 4 * a.size * result.iterations.mean()
         yield Row(
-            f"auto, {count:,} of {size[0]}x{size[1]}",
+            f"recover auto, {count:,} of {size[0]}x{size[1]}",
             times[0] / count,
             "scikit-learn OMP",
             times[1] / few,
@@ -136,7 +136,9 @@ def one_signal(native: Native) -> Iterator[Row]:
     peer = functools.partial(numpy_vamp(problem), y, ours().iterations)
     note = f"NMSE {nmse_db(ours().x, problem.x):.1f} dB against {nmse_db(peer(), problem.x):.1f}"
     times = race(ours, peer)
-    yield Row("One signal a call, prepared", times[0], "EM-VAMP in NumPy", times[1], 3, note)
+    yield Row(
+        "recover, one signal a call, prepared", times[0], "EM-VAMP in NumPy", times[1], 3, note
+    )
 
 
 def image(native: Native) -> Iterator[Row]:

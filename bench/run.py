@@ -28,6 +28,8 @@ def main() -> None:
     # Peers read these when they are imported.
     for name in ("OMP", "OPENBLAS", "MKL", "NUMBA"):
         os.environ[f"{name}_NUM_THREADS"] = "1"
+    # An installed package has its bytecode, as the peers do.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     sys.path.append(str(ROOT / "tests/python"))
 
     native = Native(arguments.build)

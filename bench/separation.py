@@ -35,7 +35,7 @@ def synthetic(native: Native) -> Iterator[Row]:
         )
         indices = (unmix.performance_index(ica.components_, mixing) for ica in (ours, peer))
         yield Row(
-            f"{channels} x {samples:,}",
+            f"FastICA, {channels} x {samples:,}",
             mine,
             "scikit-learn",
             min(theirs),
@@ -53,7 +53,7 @@ def eeg(native: Native) -> Iterator[Row]:
     start = time.perf_counter()
     steps = picard.picard(x.T, tol=1e-7, max_iter=2000, random_state=0, return_n_iter=True)[-1]
     yield Row(
-        "EEG, 64 x 20,000, to gradient 1e-7",
+        "FastICA of EEG, 64 x 20,000, to gradient 1e-7",
         mine,
         "Picard-O",
         time.perf_counter() - start,
@@ -64,7 +64,7 @@ def eeg(native: Native) -> Iterator[Row]:
 
 def itpp(native: Native) -> Iterator[Row]:
     ours, theirs = native("separate", 8, 20_000)
-    yield Row("8 x 20,000, float64, from C++", ours, "IT++", theirs)
+    yield Row("FastICA, 8 x 20,000, float64, from C++", ours, "IT++", theirs)
 
 
 SECTIONS = [synthetic, eeg, itpp]

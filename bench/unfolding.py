@@ -120,7 +120,12 @@ def step(native: Native) -> Iterator[Row]:
         optimiser = torch.optim.Adam(peer.parameters(), 1e-4)
         (theirs,) = race(functools.partial(train_step, peer, optimiser, 144))
         yield Row(
-            f"{kind.upper()} training step, 144 signals", our_step(kind), "PyTorch", theirs, 2.5
+            f"{kind.upper()} training step, 144 signals",
+            our_step(kind),
+            "PyTorch",
+            theirs,
+            2.5,
+            flops=144 * 12 * (10 if kind in ("lista", "lamp") else 8) * M * N,
         )
 
 

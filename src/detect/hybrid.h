@@ -32,6 +32,10 @@ class Hybrid {
   void solve(Decisions<V>& decisions) {
     ep_.start(search_ ? kLeastPriorVariance : 0);
     const auto orthogonal = nearly_orthogonal();
+    if (effort_.only_if_orthogonal) {
+      channel_.faults.doubtful = !orthogonal;
+      if (!any(orthogonal)) return;
+    }
     if (search_) search();
     if (effort_.iterates) ep_.iterate();
     if (search_) {
@@ -39,7 +43,7 @@ class Hybrid {
       if (!effort_.last) channel_.faults.doubtful = search_->doubt > kSureLogOdds;
     } else {
       for (std::size_t i = 0; i < size_; ++i) decisions.decide(i, ep_.cavities()[i]);
-      if (!effort_.last)
+      if (!effort_.last && !effort_.only_if_orthogonal)
         channel_.faults.doubtful = !(orthogonal | (ep_.hesitancy() < kSureHesitancy));
     }
   }

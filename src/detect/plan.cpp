@@ -124,8 +124,9 @@ std::array<Effort, 3> Plan::efforts(std::size_t antennas, std::size_t streams) c
   // The deeper the tree, the less of it any search sees, and the nearer EP is to exact.
   if (streams > 40) return {{{nullptr, true}}};
   if (streams > 24) return {ep, thorough};
-  // On a tall channel EP is often enough.
-  return antennas >= 3 * streams ? std::array{ep, quick, thorough}
+  // A tall channel is often nearly orthogonal, and EP is then enough.
+  const Effort easy{nullptr, true, false, true};
+  return antennas >= 3 * streams ? std::array{easy, quick, thorough}
                                  : std::array{quick, thorough, thorough};
 }
 

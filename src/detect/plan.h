@@ -17,6 +17,7 @@ struct Effort {
   const SearchPlan* search = nullptr;
   bool iterates = false;  ///< EP stands in for the pruned paths, not LMMSE
   bool last = true;
+  bool only_if_orthogonal = false;  ///< Other channels are passed on unsolved
 };
 
 struct Plan {
