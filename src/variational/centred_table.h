@@ -25,8 +25,8 @@ class CentredTable {
     read_row(y, 0, kParts, 1, reinterpret_cast<double*>(y_.data()));
     choose_centres_and_units(centres);
     if (is_long && condense()) return;
-    samples.resize(0, 0);
-    samples = read(0, weights.size());
+    samples.resize(variables_, weights.size());
+    read(0, samples);
     centre(0, samples);
   }
 
@@ -50,13 +50,11 @@ class CentredTable {
     return Eigen::ArrayXd::Map(reinterpret_cast<Real*>(column.data()), column.size() * kParts);
   }
 
-  MatrixOf<E> read(Index first, Index count) const {
-    MatrixOf<E> block(variables_, count);
-    for (Index i = 0; i < count; ++i) {
+  void read(Index first, MatrixOf<E>& block) const {
+    for (Index i = 0; i < block.cols(); ++i) {
       read_row(x_, first + i, kParts, 1, reinterpret_cast<double*>(&block(0, i)));
       block(variables_ - 1, i) = y_[first + i];
     }
-    return block;
   }
 
   void centre(Index first, MatrixOf<E>& block) const {
@@ -73,8 +71,9 @@ class CentredTable {
                            MatrixOf<E>::Zero(variables_, columns).eval(), threads_,
                            [&](std::size_t index, MatrixOf<E>& sums) {
                              const Index first = static_cast<Index>(index) * kBlock;
-                             MatrixOf<E> block =
-                                 read(first, std::min(kBlock, weights.size() - first));
+                             MatrixOf<E> block(variables_,
+                                               std::min(kBlock, weights.size() - first));
+                             read(first, block);
                              add(first, block, sums);
                            });
   }
@@ -83,7 +82,8 @@ class CentredTable {
     // Summing about one of the samples makes the mean of a constant exact.
     Index heaviest = 0;
     weights.maxCoeff(&heaviest);
-    const VectorOf<E> origin = read(heaviest, 1);
+    MatrixOf<E> origin(variables_, 1);
+    read(heaviest, origin);
     const MatrixOf<E> averages =
         sum(2,
             [&](Index first, const MatrixOf<E>& block, auto& sums) {

@@ -100,3 +100,10 @@ def test_the_noise_of_a_clean_link_with_nothing_to_spare(streams, modulation):
     result = unmix.detect_block(y, heard, pilots, modulation)
     np.testing.assert_array_equal(result.symbols, sent)
     assert np.median(result.noise) == pytest.approx(1e-6, rel=0.2)
+
+
+def test_the_command_takes_the_noise_from_the_file(cli):
+    np.savez("b.npz", y=np.ones((9, 2)), y_pilots=np.eye(2), pilots=np.eye(2), noise=0.125)
+    cli("detect-block b.npz -m qpsk -o out.npz")
+    with np.load("out.npz") as written:
+        assert written["noise"] == 0.125

@@ -190,3 +190,9 @@ def test_the_detection_command(cli):
     assert "FIRST:STEP:LAST" in cli("simulate detect 2x2 -m qpsk --snr-db 0:20:2", code=2)
     assert "'best'" in cli("simulate detect 2x2 -m qpsk --snr-db 0 --methods best -o x.csv", code=2)
     assert [path.name for path in Path().iterdir()] == ["ser.svg"]
+
+
+def test_a_column_of_a_method_that_was_not_run():
+    result = unmix.simulate(unmix.DetectionSweep((2, 2), "qpsk", 5, methods="zf"))
+    with pytest.raises(ValueError, match="no method 'ep'; there are zf"):
+        result.column("ser", "ep")

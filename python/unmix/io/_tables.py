@@ -48,24 +48,24 @@ class Table:
 
 def read_table(path: Path) -> Table:
     require_within_limit(path.stat().st_size, MAX_TABLE_BYTES)
-    found = (
-        NumberColumns(sheet_cells(path))
-        if path.suffix.lower() == ".xlsx"
-        else _read_text(TextLines(path))
-    )
+    if path.suffix.lower() == ".xlsx":
+        found = NumberColumns(sheet_cells(path))
+    else:
+        text = TextLines(path)
+        found = _read_in_bulk(text) or NumberColumns(text.cells(range(len(text.lines))))
     return Table([*found.kept.values()], found.values, found.lines, found.left_out)
 
 
-def _read_text(text: TextLines) -> NumberColumns:
+def _read_in_bulk(text: TextLines) -> NumberColumns | None:
     """A long table's ends show its form. NumPy reads the stretches that hold no surprise."""
     everything = range(len(text.lines))
     if len(everything) < 8 * _STRETCH or text.has_broken_rows:
-        return NumberColumns(text.cells(everything))
+        return None
     head, middle, tail = everything[:_END], everything[_END:-_END], everything[-_END:]
     try:
         form = NumberColumns(text.cells([*head, *tail]))
     except ValueError:
-        return NumberColumns(text.cells(everything))
+        return None
     plain, odd = {}, [*head]
     for stretch in (middle[first : first + _STRETCH] for first in range(0, len(middle), _STRETCH)):
         if (values := _plain_numbers(text, stretch, form)) is None:
@@ -75,7 +75,7 @@ def _read_text(text: TextLines) -> NumberColumns:
     found = NumberColumns(text.cells([*odd, *tail]))
     same_form = (found.kept, found.decimal_comma) == (form.kept, form.decimal_comma)
     if not same_form or found.lines[0] > _END:
-        return NumberColumns(text.cells(everything))
+        return None
     lines = np.concatenate([found.lines, *(np.arange(each.start, each.stop) + 1 for each in plain)])
     order = lines.argsort(kind="stable")
     found.lines = lines[order].tolist()
