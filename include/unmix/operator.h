@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -63,6 +64,7 @@ struct Basis {
 };
 
 class OperatorModel;
+class OperatorSource;
 
 /// The A of y = Ax + w. It owns a copy of its data, and keeps what solvers derive from it, so
 /// reuse it. Copies share all that, and so may threads. A wrong call throws
@@ -87,7 +89,8 @@ class Operator {
   const OperatorModel& model() const { return *model_; }
 
  private:
-  Operator() = default;
+  explicit Operator(std::shared_ptr<const OperatorSource> source,
+                    std::optional<Basis> basis = std::nullopt);
 
   std::shared_ptr<const OperatorModel> model_;
 };

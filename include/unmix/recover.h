@@ -13,17 +13,38 @@
 namespace unmix {
 
 enum class RecoverMethod : std::uint8_t {
-  kAuto,  ///< VAMP, with more damping, a richer prior, EP or FISTA where that is needed
+  kAuto,  ///< Message passing, and then whatever the check of its answer calls for
   kVamp,  ///< Vector AMP: for any spectrum, if no column nearly repeats a few others
   kEp,    ///< A variance for each element: for small or structured matrices, at O(M^2 N) a step
   kAmp,   ///< Needs no factorisation, but a matrix of independent zero-mean entries
   kIsta,  ///< These three minimise |y - Ax|^2 / 2 + lam |x|_1
   kFista,
   kTwist,
+  kSbl,  ///< Sparse Bayesian learning, averaged over supports: for columns that are much alike
 };
 
 /// What produced a signal's answer.
-enum class Solver : std::uint8_t { kVamp, kVampCg, kEp, kAmp, kIsta, kFista, kTwist };
+enum class Solver : std::uint8_t { kVamp, kVampCg, kEp, kAmp, kIsta, kFista, kTwist, kSbl };
+
+/// The prior that an attempt worked with.
+enum class PriorForm : std::uint8_t {
+  kGiven,
+  kSparse,  ///< Learned: a spike at 0, and Gaussians of as many sizes as the data show
+  kLevels,  ///< Learned: a spike at 0, and Gaussians about several values
+  kOffset,  ///< Learned: sparse about some value other than 0
+  kNone,    ///< That of a convex method
+};
+
+/// One solver's run on one signal.
+struct RecoveryAttempt {
+  Solver solver;
+  PriorForm prior;
+  Status status;
+  std::int32_t iterations;
+  /// The squared error with which it would predict a measurement left out, times a handicap if the
+  /// check failed it or was in doubt. The lowest is kept.
+  double score;
+};
 
 struct RecoverProblem {
   ArrayView y = {};      ///< [..., M]
@@ -45,12 +66,17 @@ struct RecoverOptions {
   bool textbook = false;
   /// For message passing: a fixed weight on the old value, in [0, 1). Unset, it adapts.
   std::optional<double> damping = std::nullopt;
-  /// By default 200 for each attempt of message passing, and 20,000 for the convex methods.
+  /// By default 200 for each attempt of message passing or SBL, and 20,000 for the convex methods.
   std::optional<int> max_iter = std::nullopt;
   /// Message passing stops when the change to come is `tol` (0.05) times the posterior variance;
   /// the convex methods, when the duality gap is `tol` (1e-4; 0.05 without lam) times the
-  /// objective. 0 never stops early.
+  /// objective; SBL, when its sampling error is `tol` (0.1) times the variance. 0 never stops
+  /// early.
   std::optional<double> tol = std::nullopt;
+  /// The signals along the last batch axis of y share a support, a prior and a noise level.
+  bool joint = false;
+  /// On each element of a real x, for any method.
+  Bounds bounds = {};
 };
 
 /// Row-major results, for B signals. One with invalid input has the prior's mean and variance; one
@@ -59,14 +85,19 @@ template <Precision T>
 struct Recovery {
   bool is_complex = false;
   std::vector<T> x;    ///< [B, N], with real and imaginary parts interleaved if complex
-  std::vector<T> var;  ///< [B, N] predicted squared error; with a basis, its mean, or NaN
+  std::vector<T> var;  ///< [B, N] predicted squared error; with a basis, its mean
+  /// [B, N] the probability that an element is not 0; with a basis, that a coefficient is not. The
+  /// signals that share a support have one row between them.
+  std::vector<T> active;
   std::vector<Status> status;
   std::vector<std::int32_t> iterations;
   std::vector<Solver> solver;
+  std::vector<std::vector<RecoveryAttempt>> attempts;
   std::vector<double> noise;
   /// Each signal's mixture prior as it ended, if learned and shared by its elements; else empty.
   std::vector<Mixture> prior;
-  /// If not empty: that prior describes each element of x times its entry here.
+  /// Where this is 1, that prior describes each element of x times its entry of `column_scale`.
+  std::vector<std::uint8_t> prior_is_scaled;
   std::vector<double> column_scale;
   /// Of the convex methods, else NaN.
   std::vector<double> lam, objective, gap;

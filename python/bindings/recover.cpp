@@ -1,6 +1,7 @@
 #include "unmix/recover.h"
 
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
@@ -20,6 +21,8 @@ nb::object field(nb::pointer_and_handle<Recovery<T>> self, std::string_view name
   Recovery<T>& result = *self.p;
   if (name == "x") return view(result.x);
   if (name == "var") return view(result.var);
+  if (name == "active") return view(result.active);
+  if (name == "prior_is_scaled") return view(result.prior_is_scaled);
   if (name == "status") return view(result.status);
   if (name == "iterations") return view(result.iterations);
   if (name == "solver") return view(result.solver);
@@ -47,7 +50,17 @@ void bind_result(nb::module_& module, const char* name) {
           "y"_a, "noise"_a.none(), "x0"_a.none(), "a"_a, "options"_a, "threads"_a,
           "progress"_a.none())
       .def("field", &field<T>)
-      .def("priors", [](const Recovery<T>& self) { return self.prior; });
+      .def("priors", [](const Recovery<T>& self) { return self.prior; })
+      .def("attempts", [](const Recovery<T>& self) {
+        nb::list signals;
+        for (const std::vector<RecoveryAttempt>& attempts : self.attempts) {
+          nb::list own;
+          for (const auto& [solver, prior, status, iterations, score] : attempts)
+            own.append(nb::make_tuple(solver, prior, static_cast<int>(status), iterations, score));
+          signals.append(own);
+        }
+        return signals;
+      });
 }
 
 }  // namespace
@@ -61,14 +74,30 @@ void bind_recover(nb::module_& module) {
       .value("amp", RecoverMethod::kAmp)
       .value("ista", RecoverMethod::kIsta)
       .value("fista", RecoverMethod::kFista)
-      .value("twist", RecoverMethod::kTwist);
+      .value("twist", RecoverMethod::kTwist)
+      .value("sbl", RecoverMethod::kSbl);
+  nb::enum_<Solver>(module, "Solver")
+      .value("vamp", Solver::kVamp)
+      .value("vamp_cg", Solver::kVampCg)
+      .value("ep", Solver::kEp)
+      .value("amp", Solver::kAmp)
+      .value("ista", Solver::kIsta)
+      .value("fista", Solver::kFista)
+      .value("twist", Solver::kTwist)
+      .value("sbl", Solver::kSbl);
+  nb::enum_<PriorForm>(module, "PriorForm")
+      .value("given", PriorForm::kGiven)
+      .value("sparse", PriorForm::kSparse)
+      .value("levels", PriorForm::kLevels)
+      .value("offset", PriorForm::kOffset)
+      .value("none", PriorForm::kNone);
   nb::class_<RecoverOptions>(module, "RecoverOptions")
       .def(
           "__init__",
           [](RecoverOptions* self, RecoverMethod method, nb::handle prior,
              std::optional<Quantiser> quantiser, bool pooled, std::optional<double> lam,
              bool textbook, std::optional<double> damping, std::optional<int> max_iter,
-             std::optional<double> tol) {
+             std::optional<double> tol, bool joint, std::pair<double, double> bounds) {
             new (self) RecoverOptions{method,
                                       prior_of(prior),
                                       std::move(quantiser),
@@ -77,10 +106,13 @@ void bind_recover(nb::module_& module) {
                                       textbook,
                                       damping,
                                       max_iter,
-                                      tol};
+                                      tol,
+                                      joint,
+                                      {bounds.first, bounds.second}};
           },
           "method"_a, "prior"_a.none(), "quantiser"_a.none(), "pooled"_a, "lam"_a.none(),
-          "textbook"_a, "damping"_a.none(), "max_iter"_a.none(), "tol"_a.none());
+          "textbook"_a, "damping"_a.none(), "max_iter"_a.none(), "tol"_a.none(), "joint"_a,
+          "bounds"_a);
   bind_result<float>(module, "Recovery32");
   bind_result<double>(module, "Recovery64");
 

@@ -18,7 +18,8 @@ from ._priors import (
     SoftThreshold,
     fit_prior,
 )
-from ._recover import Recovery, recover, state_evolution
+from ._recover import recover, state_evolution
+from ._recovery import Attempt, Recovery
 from ._separate import performance_index, signal_to_interference
 from ._status import Status, StatusWarning
 from ._unfolded import Unfolded
@@ -48,6 +49,7 @@ def __getattr__(name: str) -> Any:
 __all__ = [
     "DCT",
     "ARDRegression",
+    "Attempt",
     "BayesianGaussianMixture",
     "BayesianRidge",
     "BernoulliGaussian",

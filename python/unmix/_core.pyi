@@ -136,7 +136,15 @@ class RecoverOptions:
         damping: float | None,
         max_iter: int | None,
         tol: float | None,
+        joint: bool,
+        bounds: tuple[float, float],
     ) -> None: ...
+
+class Solver(enum.Enum):
+    vamp = 0
+
+class PriorForm(enum.Enum):
+    given = 0
 
 class Recovery32:
     def fill(
@@ -151,6 +159,7 @@ class Recovery32:
     ) -> int: ...
     def field(self, name: str, /) -> NDArray[Any]: ...
     def priors(self) -> list[Mixture]: ...
+    def attempts(self) -> list[list[tuple[Solver, PriorForm, int, int, float]]]: ...
 
 Recovery64 = Recovery32
 

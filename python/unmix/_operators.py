@@ -2,7 +2,6 @@
 
 import math
 import sys
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -11,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _core
 from ._arguments import SINGLE, as_array, as_count
+from ._foreign_operators import wrap_linear_operator
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,8 @@ class Operator:
     signal_shape: tuple[int, ...]
     """The shape of one x."""
     _coils = 0
+    _measurement_parts = 1
+    """2 where a real x has complex measurements, each of which the core sees as two rows."""
 
     def __init__(self, A: Any) -> None:
         sparse = sys.modules.get("scipy.sparse")
@@ -63,31 +65,11 @@ class Operator:
                 _core.Operator.sparse(rows.shape[1], *indices, values), values.dtype in SINGLE
             )
         elif hasattr(A, "matmat") and hasattr(A, "rmatmat"):
-            kind = complex if np.dtype(A.dtype).kind == "c" else float
-            functions = (_on_flat_arrays(A.matmat, kind), _on_flat_arrays(A.rmatmat, kind))
-            native = _core.Operator.matrix_free(
-                int(A.shape[0]), int(A.shape[1]), kind is complex, *functions
-            )
+            native, self._measurement_parts = wrap_linear_operator(A)
             self._hold(native, np.dtype(A.dtype) in SINGLE)
-            self._check_adjoint()
         else:
             matrix = as_array("A", A)
             self._hold(_core.Operator.dense(matrix), matrix.dtype in SINGLE)
-
-    def _check_adjoint(self) -> None:
-        """With a wrong adjoint a solver can settle, sure of itself, on a wrong answer."""
-        x = np.random.default_rng(0).standard_normal(self.signal_shape)
-        y = self.forward(x)
-        try:
-            back = self.adjoint(y)
-        except (TypeError, NotImplementedError) as error:
-            raise ValueError("A needs an adjoint; give it an rmatvec") from error
-        there, returned = np.vdot(y, y).real, np.vdot(back, x)
-        if abs(there - returned) > 0.01 * there:
-            raise ValueError(
-                f"A's rmatvec is not the adjoint of its matvec: |Ax|^2 is {there:.4g}, "
-                f"but x'A'Ax is {returned:.4g}"
-            )
 
     def _hold(
         self, native: _core.Operator, single: bool, signal_shape: tuple[int, ...] | None = None
@@ -100,11 +82,16 @@ class Operator:
     @property
     def shape(self) -> tuple[int, int]:
         """``(M, N)``."""
-        return self._native.rows, self._native.columns
+        return self._native.rows // self._measurement_parts, self._native.columns
 
     def forward(self, x: ArrayLike) -> NDArray[Any]:
         """Ax, in double precision, for ``x`` of shape ``[..., *signal_shape]``."""
-        return self._apply(flattened(as_array("x", x), self.signal_shape), False, self.shape[:1])
+        signals = flattened(as_array("x", x), self.signal_shape)
+        if self._measurement_parts == 1:
+            return self._apply(signals, False, self.shape[:1])
+        if np.iscomplexobj(signals):
+            raise TypeError("x is complex, but A is linear over the reals only")
+        return self._apply(signals, False, (self._native.rows,)).view(complex)
 
     def adjoint(self, y: ArrayLike) -> NDArray[Any]:
         """A'y, in double precision, for ``y`` of shape ``[..., M]``."""
@@ -116,6 +103,12 @@ class Operator:
 
     def _measurements(self, y: ArrayLike) -> NDArray[Any]:
         values = as_array("y", y)
+        if self._measurement_parts == 2:
+            if values.shape[-1:] != self.shape[:1]:
+                raise ValueError(f"y has shape {values.shape}; it must be [..., {self.shape[0]}]")
+            return np.stack([values.real, values.imag], -1).reshape(
+                *values.shape[:-1], self._native.rows
+            )
         return (
             flattened(values, (self._coils, self.shape[0] // self._coils))
             if self._coils
@@ -223,15 +216,3 @@ def _transform(kind: _core.Transform, inverse: bool, values: NDArray[Any]) -> No
     result = getattr(scipy.fft, pair[inverse])(values, norm="ortho", overwrite_x=True)
     if not np.may_share_memory(result, values):
         values[...] = result
-
-
-def _on_flat_arrays(product: Callable[[Any], Any], kind: type) -> Callable[..., None]:
-    def call(count: int, given: NDArray[Any], returned: NDArray[Any]) -> None:
-        result = np.asarray(product(given.view(kind).reshape(count, -1).T.copy()))
-        if kind is float and np.iscomplexobj(result):
-            raise TypeError(
-                "A has a real dtype but returns complex values; give it a complex dtype"
-            )
-        returned.view(kind).reshape(count, -1)[...] = result.T
-
-    return call

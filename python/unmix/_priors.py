@@ -15,7 +15,8 @@ from ._constellation import Constellation, constellation
 Bounds: TypeAlias = tuple[float | None, float | None] | None
 
 
-def _interval(bounds: Bounds) -> tuple[float, float]:
+def as_interval(bounds: Bounds) -> tuple[float, float]:
+    """The bounds, with infinities for those left out."""
     if bounds is not None and not (isinstance(bounds, tuple | list) and len(bounds) == 2):
         raise TypeError(f"bounds is {bounds!r}; it must be (lower, upper), such as (0, None)")
     lower, upper = (None, None) if bounds is None else bounds
@@ -59,7 +60,7 @@ class GaussianMixture:
             raise ValueError(
                 f"weights, means and variances have shapes {shapes}; each must be [C] or [N, C]"
             ) from None
-        self.bounds = _interval(bounds)
+        self.bounds = as_interval(bounds)
         self.learn = learn
 
     @property
@@ -164,7 +165,7 @@ def native_prior(prior: Prior, signal_shape: tuple[int, ...] = (-1,)) -> object:
             bool(prior.learn),
         )
     if isinstance(prior, Laplace):
-        return _core.Laplace(as_number("scale", prior.scale), _interval(prior.bounds))
+        return _core.Laplace(as_number("scale", prior.scale), as_interval(prior.bounds))
     if isinstance(prior, SoftThreshold):
         return _core.SoftThreshold(as_number("alpha", prior.alpha))
     if isinstance(prior, Constellation | str):

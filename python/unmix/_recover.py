@@ -19,121 +19,26 @@ from ._arguments import (
 )
 from ._operators import Basis, Operator, flattened
 from ._priors import (
-    GaussianMixture,
+    Bounds,
     Prior,
     Quantised,
-    mixture_from,
+    as_interval,
     native_likelihood,
     native_prior,
 )
+from ._recovery import Recovery
 from ._status import warn_of_failures
-
-_SOLVERS = np.array(["vamp", "vamp-cg", "ep", "amp", "ista", "fista", "twist"])
-_FIELDS = (
-    "x",
-    "var",
-    "status",
-    "iterations",
-    "noise",
-    "lam",
-    "objective",
-    "gap",
-    "method",
-    "prior",
-)
-
-
-class _PerSignal:
-    """A field of the core's result with one value for each signal."""
-
-    def __init__(self, doc: str) -> None:
-        self.__doc__ = doc
-
-    def __set_name__(self, owner: type, name: str) -> None:
-        self._name = name
-
-    def __get__(self, result: "Recovery | None", owner: type) -> Any:
-        return self if result is None else result._per_signal(self._name)
-
-
-class Recovery:
-    """The result of `recover`.
-
-    A signal with invalid input has the prior's mean and variance. One that did not converge has
-    its best iterate.
-    """
-
-    x: NDArray[Any]
-    """``[..., N]``, or shaped like the operator's signal: the estimate."""
-
-    status = _PerSignal("``[...]``: a `Status` for each signal.")
-    iterations = _PerSignal("``[...]``: the iterations spent, over all attempts.")
-    noise = _PerSignal("``[...]``: ``E|w|^2``, as given or learned.")
-    lam = _PerSignal("``[...]``: the weight of the l1 norm; NaN for message passing.")
-    objective = _PerSignal("``[...]``: ``|y - Ax|^2 / 2 + lam |x|_1``; NaN for message passing.")
-    gap = _PerSignal("``[...]``: a bound on the objective's excess over its minimum.")
-
-    _native: _core.Recovery32
-    _batch: tuple[int, ...]
-    _given_prior: Prior | None
-    _shared_prior: bool
-
-    @functools.cached_property
-    def var(self) -> NDArray[np.floating[Any]]:
-        """Like ``x``: the predicted squared error. With a basis, its mean over the signal.
-
-        It is NaN where FISTA works on transform samples in a basis, since no estimate holds there.
-        """
-        return self._native.field("var").reshape(self.x.shape)
-
-    @functools.cached_property
-    def method(self) -> Any:
-        """``[...]``: the solver that gave each answer, such as ``"vamp"`` or ``"fista"``."""
-        return _SOLVERS[self._per_signal("solver")]
-
-    @functools.cached_property
-    def prior(self) -> Any:
-        """The prior, as given or learned; for a batch that learned one a signal, an array of them.
-
-        It is None for the convex methods.
-        """
-        natives = self._native.priors()
-        if not natives:
-            return self._given_prior
-        if self._shared_prior:
-            return self._learned_prior(natives[int(np.argmin(self.status))])
-        return np.array([self._learned_prior(each) for each in natives], object).reshape(
-            self._batch
-        )
-
-    def _learned_prior(self, native: _core.Mixture) -> GaussianMixture | None:
-        if native.parameters()[0] == 0:
-            return None
-        prior, scale = mixture_from(native), self._native.field("column_scale")[:, None]
-        return (
-            GaussianMixture(prior.weights, prior.means / scale, prior.variances / scale**2)
-            if scale.size
-            else prior
-        )
-
-    def _per_signal(self, name: str) -> Any:
-        return self._native.field(name).reshape(self._batch)[()]
-
-    def __getstate__(self) -> dict[str, Any]:
-        """A copy holds plain arrays, which then shadow the descriptors."""
-        return {name: getattr(self, name) for name in _FIELDS}
-
-    def __repr__(self) -> str:
-        return f"<Recovery x{self.x.shape} by {', '.join(np.unique(self.method))}>"
 
 
 def recover(
     y: ArrayLike,
     A: Any,
     *,
-    method: Literal["auto", "vamp", "ep", "amp", "ista", "fista", "twist"] = "auto",
+    method: Literal["auto", "vamp", "ep", "amp", "sbl", "ista", "fista", "twist"] = "auto",
     prior: Prior | None = None,
     noise: ArrayLike | None = None,
+    bounds: Bounds = None,
+    joint: bool = False,
     pooled: bool = False,
     basis: Basis | None = None,
     likelihood: Quantised | Literal["gaussian", "one-bit"] | None = None,
@@ -152,19 +57,22 @@ def recover(
     Args:
         y: Measurements, ``[..., M]``, real or complex.
         A: An array ``[M, N]``, an `Operator`, a SciPy sparse matrix, or a linear operator.
-        method: ``"auto"`` is VAMP, with more damping, a richer prior or FISTA where needed.
+        method: ``"auto"`` passes messages, checks the answer, and tries what the check calls for.
         prior: By default a sparse one, learned from each signal. A function of ``(r, variance)``
             is used as a denoiser; it returns the estimate, or ``(estimate, its variance)``.
         noise: ``E|w|^2``, a scalar or ``[...]``; by default learned.
+        bounds: ``(lower, upper)`` on each element of a real x; ``(0, None)`` is non-negative.
+        joint: The signals along the last batch axis of ``y`` share a support and a noise level.
         pooled: Learn one prior and noise level for the whole batch.
         basis: A `Wavelet` or `DCTBasis` in which x is sparse. The result is still x.
         likelihood: ``"one-bit"`` or `Quantised`, if y is not Ax + w itself.
         lam: For the convex methods, which minimise ``|y - Ax|^2 / 2 + lam |x|_1``. By default it
             follows the residual.
         x0: A start, for all signals or for each.
-        max_iter: By default 200 for an attempt of message passing; 20,000 for convex methods.
-        tol: The change to come over the posterior variance (0.05), or the duality gap over the
-            objective (1e-4; 0.05 without ``lam``), at which to stop. 0 runs ``max_iter`` steps.
+        max_iter: By default 200 for each attempt, or 20,000 for a convex method.
+        tol: The change to come, or SBL's sampling error, over the posterior variance (0.05; 0.1), or
+            the duality gap over the objective (1e-4; 0.05 without ``lam``), at which to stop. 0
+            runs ``max_iter`` steps.
         damping: For message passing, a fixed weight on the old value; by default it adapts.
         variant: ``"textbook"`` gives the convex methods a fixed step and no continuation.
         out: An earlier result of the same shape and type, to be overwritten and returned.
@@ -178,17 +86,20 @@ def recover(
     native, signal_shape = operator._with_basis(basis)
     y = operator._measurements(y)
     batch = y.shape[:-1]
-    settings = (method, pooled, lam, variant, damping, max_iter, tol)
-    if prior is None and likelihood is None and settings == _DEFAULTS:
+    settings = (method, pooled, lam, variant, damping, max_iter, tol, joint)
+    if prior is None and bounds is None and likelihood is None and settings == _DEFAULTS:
         options = _default_options()
     else:
         options = _options(
             None if prior is None else native_prior(prior, signal_shape),
             native_likelihood(likelihood),
+            bounds,
             *settings,
         )
     if noise is not None:
         noise = as_real_array("noise", noise)
+        if operator._measurement_parts > 1:
+            noise = np.asarray(noise / operator._measurement_parts)
         noise = noise if noise.ndim == 0 else _for_each_signal("noise", noise, batch, ()).ravel()
     if x0 is not None:
         x0 = flattened(as_array("x0", x0), signal_shape).copy()
@@ -201,19 +112,21 @@ def recover(
         y, noise, x0, native, options, thread_limit(threads, progress), progress
     )
     result.x = result._native.field("x").view(dtype).reshape(*batch, *signal_shape)
-    result._given_prior, result._shared_prior = prior, pooled or not batch
+    result._given_prior, result._shared_prior = prior, pooled or len(batch) <= bool(joint)
+    result._joint, result._measurement_parts = bool(joint), operator._measurement_parts
     if failures:
         warn_of_failures(result.status)
     return result
 
 
-_DEFAULTS = ("auto", False, None, "adaptive", None, None, None)
+_DEFAULTS = ("auto", False, None, "adaptive", None, None, None, False)
 _DTYPES = tuple(tuple(map(np.dtype, pair)) for pair in (("f8", "c16"), ("f4", "c8")))
 
 
 def _options(
     prior: object,
     quantiser: _core.Quantiser | None,
+    bounds: Bounds,
     method: str,
     pooled: bool,
     lam: object,
@@ -221,6 +134,7 @@ def _options(
     damping: object,
     max_iter: object,
     tol: object,
+    joint: bool,
 ) -> _core.RecoverOptions:
     if variant not in ("adaptive", "textbook"):
         raise ValueError(f"variant is {variant!r}; it must be 'adaptive' or 'textbook'")
@@ -234,12 +148,14 @@ def _options(
         None if damping is None else as_number("damping", damping),
         None if max_iter is None else as_count("max_iter", max_iter),
         None if tol is None else as_number("tol", tol),
+        bool(joint),
+        as_interval(bounds),
     )
 
 
 @functools.cache
 def _default_options() -> _core.RecoverOptions:
-    return _options(None, None, *_DEFAULTS)
+    return _options(None, None, None, *_DEFAULTS)
 
 
 def _for_each_signal(
@@ -268,8 +184,7 @@ def _new_or_reused(
     elif (out.x.shape, out.x.dtype, out._batch) != (shape, dtype, batch):
         raise ValueError(f"out.x is {out.x.dtype} {out.x.shape}; this call needs {dtype} {shape}")
     else:
-        for name in ("var", "method", "prior"):
-            out.__dict__.pop(name, None)
+        out._forget()
     return out
 
 

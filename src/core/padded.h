@@ -51,6 +51,13 @@ class Padded {
   std::vector<T, CacheLineAllocator<T>> values_;
 };
 
+template <class T, class Values>
+Padded<T> padded_copy(const Values& values) {
+  Padded<T> copy(values.size());
+  std::copy(values.begin(), values.end(), copy.data());
+  return copy;
+}
+
 /// Padded vectors of one size, with the list of their addresses that products take.
 template <class T>
 class Rows {

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "model/prior_model.h"
+#include "model/prior/components.h"
 
 namespace unmix::recovery {
 
@@ -11,11 +11,6 @@ namespace unmix::recovery {
 inline Components sparse_start(double rate) {
   const double density = std::min(0.25, rate / 2);
   return {{{1 - density, 0, 0}, {density, 0, 1 / density}}, {}};
-}
-
-/// For sizes that span decades, as those of a spectrum do.
-inline Components heavy_tailed_start() {
-  return {{{0.9, 0, 0}, {0.07, 0, 0.5}, {0.025, 0, 10}, {0.005, 0, 150}}, {}};
 }
 
 /// A spike and evenly spaced Gaussians, on the side of 0 that `skew`, from -1 to 1, points to.

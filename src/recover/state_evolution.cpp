@@ -2,10 +2,12 @@
 // a recursion on variances. Its expectations are taken by running the solvers' own scalar steps.
 #include <numbers>
 
+#include "core/dense.h"
 #include "core/refuse.h"
-#include "model/extrinsic.h"
-#include "model/operator_model.h"
-#include "model/prior_model.h"
+#include "model/likelihood/likelihood.h"
+#include "model/prior/prior_model.h"
+#include "steps/extrinsic.h"
+#include "steps/linear_mmse.h"
 #include "unmix/recover.h"
 
 namespace unmix {
@@ -17,10 +19,11 @@ class Expectations {
  public:
   explicit Expectations(const Ensemble& ensemble)
       : ensemble_(ensemble),
-        prior_(ensemble.prior, kSamples / (ensemble.is_complex ? 2 : 1),
-               ensemble.is_complex ? 2 : 1) {
+        prior_(make_prior<double>(
+            ensemble.prior, ensemble.is_complex ? Layout{kSamples / 2, 2} : Layout{kSamples, 1})),
+        likelihood_(make_likelihood<double>(ensemble.quantiser)) {
     RandomStream random(0);
-    prior_.draw(random, x_);
+    prior_->draw(random, x_);
     for (Padded<double>* normals : {&first_normal_, &second_normal_})
       random.fill_normal(normals->data(), kSamples);
     variance = error(1e12);
@@ -31,24 +34,17 @@ class Expectations {
   /// The posterior variance of x, given pseudo-data of variance `v1`.
   double error(double v1) {
     view(r_) = view(x_) + std::sqrt(v1) * view(first_normal_);
-    return prior_.denoise(prior_.shared, {r_, v1, nullptr, kSamples, prior_.parts}, {mean_, work_});
+    return prior_->denoise_one({{r_, v1}, {mean_, work_}});
   }
 
   /// The variance of the pseudo-measurement, when z = Ax is predicted with variance `predicted`.
   double measurement_noise(double predicted) {
-    if (!ensemble_.quantiser) return noise;
+    if (likelihood_->is_additive()) return noise;
     view(r_) = std::sqrt(std::max(power / ensemble_.rate - predicted, 0.0)) * view(first_normal_);
-    Padded<double> lower(kSamples);
-    Padded<double> upper(kSamples);
-    for (std::size_t i = 0; i < kSamples; ++i) {
-      const double seen = r_.data()[i] + std::sqrt(predicted + noise) * second_normal_.data()[i];
-      const Bounds cell = cell_of(*ensemble_.quantiser, seen * prior_.unit);
-      lower.data()[i] = cell.lower / prior_.unit;
-      upper.data()[i] = cell.upper / prior_.unit;
-    }
-    return 1 / score_cells<double>({r_, predicted + noise, nullptr, kSamples, 1}, lower, upper,
-                                   work_)
-                   .curvature -
+    view(work_) = (view(r_) + std::sqrt(predicted + noise) * view(second_normal_)) * prior_->unit;
+    Padded<double> observed;
+    likelihood_->observe({work_.data(), kSamples}, 1 / prior_->unit, observed);
+    return 1 / likelihood_->score(observed, r_, predicted + noise, kSamples, work_).curvature -
            predicted;
   }
 
@@ -62,7 +58,8 @@ class Expectations {
   }
 
   const Ensemble& ensemble_;
-  PriorModel<double> prior_;
+  PriorPointer<double> prior_;
+  LikelihoodPointer<double> likelihood_;
   Padded<double> x_{kSamples}, first_normal_{kSamples}, second_normal_{kSamples}, r_{kSamples},
       mean_{kSamples}, work_{kSamples};
 };
@@ -92,13 +89,6 @@ Spectrum spectrum_of(const Ensemble& ensemble) {
   return spectrum;
 }
 
-double gain_of(const Spectrum& spectrum, double v2, double noise) {
-  double gain = 0;
-  for (std::size_t i = 0; i < spectrum.values.size(); ++i)
-    gain += spectrum.counts[i] * spectrum.values[i] / (spectrum.values[i] * v2 + noise);
-  return gain;
-}
-
 }  // namespace
 
 std::vector<double> state_evolution(const Ensemble& ensemble, RecoverMethod method,
@@ -111,7 +101,6 @@ std::vector<double> state_evolution(const Ensemble& ensemble, RecoverMethod meth
     refuse("snr_db is ", ensemble.snr_db, "; it must be from -200 to 200");
   if (method == RecoverMethod::kAmp && !ensemble.singular_values.empty())
     refuse("singular_values apply only to the method 'vamp'");
-  if (ensemble.quantiser) check(*ensemble.quantiser);
   Expectations expected(ensemble);
   const Spectrum spectrum = spectrum_of(ensemble);
   std::vector<double> errors;
@@ -122,13 +111,13 @@ std::vector<double> state_evolution(const Ensemble& ensemble, RecoverMethod meth
     double predicted = v2 / ensemble.rate;
     if (method == RecoverMethod::kVamp && iteration > 0) {
       const double explained =
-          std::min(v2 * gain_of(spectrum, v2, noise) / ensemble.rate, 1 - 1e-9);
+          std::min(v2 * weigh_spectrum(spectrum, v2, noise).gain / ensemble.rate, 1 - 1e-9);
       predicted = noise * explained / (1 - explained);
     }
     noise = expected.measurement_noise(predicted);
     const double v1 = method == RecoverMethod::kAmp
                           ? noise + predicted
-                          : std::max(1 / gain_of(spectrum, v2, noise) - v2, noise / 1e3);
+                          : weigh_spectrum(spectrum, v2, noise).error_variance(1);
     const double error = expected.error(v1);
     v2 = method == RecoverMethod::kAmp ? error : Extrinsic(error, v1).variance;
     errors.push_back(error / expected.power);

@@ -5,11 +5,22 @@
 
 #include "core/isa.h"
 #include "core/padded.h"
+#include "core/scratch.h"
 
 namespace unmix {
 
 template <class T>
 using RowList = std::span<T* const>;
+
+/// Uninitialised padded vectors.
+template <class T>
+RowList<T> take_rows(Scratch& scratch, std::size_t count, std::size_t size) {
+  const std::size_t stride = padded<T>(size);
+  T* const values = scratch.take<T>(count * stride);
+  T** const list = scratch.take<T*>(count);
+  for (std::size_t row = 0; row < count; ++row) list[row] = values + row * stride;
+  return {list, count};
+}
 
 /// A depth x width matrix whose rows are padded to whole panels.
 template <class T>
@@ -58,6 +69,7 @@ struct ProductOptions {
   bool accumulate = false;    ///< Add to the result
   bool maybe_sparse = false;  ///< Look for left vectors that are mostly zeros
   int threads = 1;
+  bool may_be_coarse = false;  ///< For an adjoint: four digits of the result are enough
 };
 
 /// One term of `weighted_sum`.

@@ -14,6 +14,26 @@ constexpr std::size_t kTileRows = 6;
 constexpr std::size_t kDepthBlock = 512;
 
 template <class T>
+HWY_INLINE Wide<T> add_product(const Wide<T>& row, Lane<T> weight, const Wide<T>& sum) {
+  return mul_add(row, weight, sum);
+}
+
+/// A word holds two 16-bit integers, and both of their products are added.
+HWY_INLINE Wide<std::int32_t> add_product(const Wide<std::int32_t>& row, Lane<std::int32_t> weight,
+                                          Wide<std::int32_t> sum) {
+  const Lane<std::int32_t>::Tag words;
+  const hn::Repartition<std::int16_t, decltype(words)> halves;
+  UNMIX_FOR(i, 0, kBundled) {
+    auto odd = hn::Zero(words);
+    const auto even =
+        hn::ReorderWidenMulAccumulate(words, hn::BitCast(halves, row.part[i].raw),
+                                      hn::BitCast(halves, weight.raw), hn::Zero(words), odd);
+    sum.part[i] += hn::RearrangeToOddPlusEven(even, odd);
+  }
+  return sum;
+}
+
+template <class T>
 struct TileWork {
   const T* right;  ///< At the first row and column in use
   std::size_t right_step;
@@ -40,7 +60,7 @@ HWY_NOINLINE void tile(T* const* left, T* const* out, std::size_t rows, const Ti
   for (std::size_t k = work.first_k * work.left_step; k != end;
        k += work.left_step, right += work.right_step) {
     const Wide<T> row = sweep<T>(0)(right);
-    UNMIX_FOR(r, 0, kRows) sum[r] = mul_add(row, Lane<T>(from[r][k]), sum[r]);
+    UNMIX_FOR(r, 0, kRows) sum[r] = add_product(row, Lane<T>(from[r][k]), sum[r]);
   }
   UNMIX_FOR(r, 0, kRows) work.columns.put(out[r], sum[r]);
 }
@@ -83,25 +103,29 @@ void sum_rows(const T* left, std::span<const std::size_t> used, const T* rows, s
   for (const std::size_t k : used) {
     const T* const row = rows + k * row_step;
     const Lane<T> weight = left[k];
-    UNMIX_FOR(b, 0, kBundles) sum[b] = mul_add(sweep<T>(0)(row + b * kStep), weight, sum[b]);
+    UNMIX_FOR(b, 0, kBundles) sum[b] = add_product(sweep<T>(0)(row + b * kStep), weight, sum[b]);
   }
   UNMIX_FOR(b, 0, kBundles) sweep<T>(0).put(out + b * kStep, sum[b]);
 }
 
-/// Skips the zeros of a vector, which changes no bit. Each entry used costs a load from the
-/// second-level cache, so this declines if more than `most` are.
 template <class T>
-bool multiply_sparse(const T* left, const Panels<T>& right, T* out, std::size_t most,
+struct SparseVector {
+  const T* values;
+  std::span<const std::size_t> used;
+  T* out;
+};
+
+/// Skips the zeros of each vector, which changes no bit. A panel serves all the vectors in turn,
+/// while it is in cache.
+template <class T>
+void multiply_sparse(std::span<const SparseVector<T>> left, const Panels<T>& right,
                      std::size_t first, std::size_t end) {
-  Scratch scratch;
-  auto* const used = scratch.take<std::size_t>(right.depth);
-  const std::size_t count = find_non_zeros(left, right.depth, used);
-  if (count > most) return false;
   for (std::size_t column = first; column < end; column += kPanel<T>) {
-    sum_rows<kBundlesAPanel>(left, {used, count}, column_start(right, column), right.row_step,
-                             end - column, out + column);
+    for (const SparseVector<T>& vector : left) {
+      sum_rows<kBundlesAPanel>(vector.values, vector.used, column_start(right, column),
+                               right.row_step, end - column, vector.out + column);
+    }
   }
-  return true;
 }
 
 template <class T>
@@ -131,14 +155,23 @@ void multiply_columns(RowList<T> left, const Panels<T>& right, RowList<T> out,
   Scratch scratch;
   T** const dense_left = scratch.take<T*>(left.size());
   T** const dense_out = scratch.take<T*>(left.size());
+  auto* const sparse = scratch.take<SparseVector<T>>(left.size());
+  // Each entry used costs a load from the second-level cache, which pays only if few are.
   const std::size_t most = alone ? right.depth : right.depth / 3;
-  std::size_t count = 0;
+  auto* used = scratch.take<std::size_t>(left.size() * most + right.depth);
+  std::size_t dense_count = 0;
   for (std::size_t row = 0; row < left.size(); ++row) {
-    if (multiply_sparse(left[row], right, out[row], most, first, end)) continue;
-    dense_left[count] = left[row];
-    dense_out[count++] = out[row];
+    if (const std::size_t count = find_non_zeros(left[row], right.depth, used); count <= most) {
+      sparse[row - dense_count] = {left[row], {used, count}, out[row]};
+      used += count;
+    } else {
+      dense_left[dense_count] = left[row];
+      dense_out[dense_count++] = out[row];
+    }
   }
-  multiply_dense<T>({dense_left, count}, right, {dense_out, count}, options, first, end);
+  multiply_sparse<T>({sparse, left.size() - dense_count}, right, first, end);
+  multiply_dense<T>({dense_left, dense_count}, right, {dense_out, dense_count}, options, first,
+                    end);
 }
 
 template <class V, class T>
@@ -178,6 +211,9 @@ void ProductKernels<T, kIsa>::weighted_sum(std::span<const Term<T>> terms, std::
   HWY_NAMESPACE::sum_terms_of_any_size(terms, size, out);
 }
 
+template void ProductKernels<std::int32_t, HWY_NAMESPACE::kIsa>::multiply(
+    RowList<std::int32_t>, const Panels<std::int32_t>&, RowList<std::int32_t>,
+    const ProductOptions&, std::size_t, std::size_t);
 template struct ProductKernels<float, HWY_NAMESPACE::kIsa>;
 template struct ProductKernels<double, HWY_NAMESPACE::kIsa>;
 

@@ -1,6 +1,6 @@
 #include "core/refuse.h"
-#include "model/operator_model.h"
-#include "model/prior_model.h"
+#include "model/operator/operator_model.h"
+#include "model/prior/mixture.h"
 #include "unmix/simulate.h"
 
 namespace unmix {
@@ -33,10 +33,10 @@ std::vector<RecoveryTallies> simulate(const SensingModel& sensing,
   random.fill_normal(entries.data(), entries.size());
   const Operator a(
       view_of(entries.data(), sensing.rows, sensing.columns, columns, sensing.is_complex));
-  const MapPointer<float> map = a.model().source_map<float>(parts, 1);
+  const MapPointer<float> map = a.model().source->map<float>(parts, 1);
   // Each part of x, as drawn, has unit mean energy.
-  const PriorModel<float> prior(Mixture::bernoulli_gaussian(sensing.density), sensing.columns,
-                                parts);
+  const MixturePrior<float> prior(Mixture::bernoulli_gaussian(sensing.density),
+                                  {sensing.columns, parts});
   const auto deviation =
       static_cast<float>(std::sqrt(columns) * std::pow(10, -sensing.snr_db / 20));
 

@@ -27,11 +27,9 @@ Engine<T>::Engine(const Model& model)
     trace_ww = w.squaredNorm() / n;
   }
   if (!model.uses_prior()) return;
-  prior.emplace(model.prior, size / parts, parts);
-  const Padded<T> zeros(size);
+  prior.emplace(model.prior, Layout{size / parts, parts});
   Padded<T> variances(size);
-  start_variance =
-      prior->denoise(prior->shared, {zeros, 1e12, nullptr, size, parts}, {start, variances});
+  start_variance = prior->moments({start, variances});
 }
 
 template <class T>

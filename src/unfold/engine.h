@@ -1,8 +1,8 @@
 // A model packed for the product tile, and the memory of a pass through it.
 #pragma once
 
-#include "model/linear_map.h"
-#include "model/prior_model.h"
+#include "model/operator/linear_map.h"
+#include "model/prior/mixture.h"
 #include "unfold/model.h"
 
 namespace unmix::unfolding {
@@ -24,7 +24,7 @@ struct Engine {
   Matrix scalars;
   Matrix mixing;
 
-  std::optional<PriorModel<T>> prior;
+  std::optional<MixturePrior<T>> prior;
   Padded<T> start;  ///< The prior's mean
   double start_variance = 1;
   Padded<T> row_energy;                            ///< For VAMP

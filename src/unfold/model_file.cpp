@@ -3,7 +3,7 @@
 
 #include "core/refuse.h"
 #include "core/tensor_file.h"
-#include "model/prior_model.h"
+#include "model/prior/mixture.h"
 #include "unfold/model.h"
 
 namespace unmix::unfolding {
@@ -109,7 +109,7 @@ void get_weights(const Reader& reader, Model& model) {
   }
   if (!model.uses_prior()) return;
   model.prior = get_prior(reader);
-  const PriorModel<float> checked(model.prior, model.a.cols() / model.parts, model.parts);
+  const MixturePrior<float> checked(model.prior, {model.a.cols() / model.parts, model.parts});
 }
 
 }  // namespace

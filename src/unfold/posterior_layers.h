@@ -1,7 +1,8 @@
 // TISTA (Ito, Takabe and Wadayama 2019) and learned VAMP, whose scalar step is the prior's own.
 #pragma once
 
-#include "model/extrinsic.h"
+#include "steps/extrinsic.h"
+#include "steps/linear_mmse.h"
 #include "unfold/layer.h"
 
 UNMIX_KERNEL_BEGIN
@@ -12,9 +13,7 @@ class PosteriorLayer : public Layer<T> {
   using Layer<T>::Layer;
 
  protected:
-  Noisy<T> noisy(const Spot& spot) const {
-    return {this->r(spot), this->note(spot).v1, nullptr, this->columns_, this->engine_.parts};
-  }
+  Noisy<T> noisy(const Spot& spot) const { return {this->r(spot), this->note(spot).v1}; }
 
   /// Of the residual over the noise. It is about N times the iterate's mean squared error.
   double excess_energy(const Spot& spot) const {
@@ -24,9 +23,8 @@ class PosteriorLayer : public Layer<T> {
   }
 
   void denoise(const Spot& spot) {
-    const PriorModel<T>& prior = *this->engine_.prior;
     this->note(spot).variance =
-        prior.denoise(prior.shared, noisy(spot), {this->out(spot), this->tape_.work[0]});
+        this->engine_.prior->denoise_one({noisy(spot), {this->out(spot), this->tape_.work[0]}});
   }
 };
 
@@ -91,17 +89,10 @@ class VampLayer final : public PosteriorLayer<T> {
     kept.energy = shown > predicted ? excess : 0;
     kept.v2 = std::max(predicted, shown) * positive(spot, kLogV2Scale);
     T* const weighted = this->weighted(spot);
-    W gain = 0, weights = 0;
-    for (const auto at : sweep<T>(rows_)) {
-      const W weight = weight_at(at, kept.v2);
-      at.put(weighted, weight * at(residual));
-      gain = mul_add(weight, at(engine_.row_energy), gain);
-      weights += weight;
-    }
-    kept.gain = total(gain);
-    // 1/q - v2, in a form that does not cancel.
-    kept.v1 = positive(spot, kLogV1Scale) *
-              (static_cast<double>(columns_ - rows_) + engine_.noise * total(weights)) / kept.gain;
+    const LinearMmse step =
+        weigh_residual<T>(engine_.row_energy, rows_, kept.v2, engine_.noise, residual, weighted);
+    kept.gain = step.gain;
+    kept.v1 = positive(spot, kLogV1Scale) * step.error_variance(static_cast<double>(columns_));
     scale<T>(static_cast<double>(columns_) / kept.gain, weighted, rows_, weighted);
   }
 

@@ -4,7 +4,7 @@
 
 #include "core/read.h"
 #include "core/refuse.h"
-#include "model/spectral_form.h"
+#include "model/operator/spectral_form.h"
 
 namespace unmix::unfolding {
 namespace {
@@ -67,7 +67,7 @@ TrainingSet::TrainingSet(const TrainingData& data, Model& model) : seed_(model.o
   }
   size_ = model.a.cols();
   a_ = make_map<float>(model.a);
-  if (data.prior) prior_.emplace(*data.prior, size_ / model.parts, model.parts);
+  if (data.prior) prior_ = make_prior<float>(*data.prior, {size_ / model.parts, model.parts});
   model.unit = prior_ ? prior_->unit : level_of(data.examples);
   if (!(model.unit > 0)) refuse("the examples x are all 0, or hold a NaN or an infinity");
   if (data.examples) {
@@ -85,7 +85,7 @@ TrainingSet::TrainingSet(const TrainingData& data, Model& model) : seed_(model.o
   if (model.uses_prior()) {
     model.prior = layers_prior(data, model.parts);
     // The layers work in their prior's units.
-    const double unit = PriorModel<float>(model.prior, size_ / model.parts, model.parts).unit;
+    const double unit = MixturePrior<float>(model.prior, {size_ / model.parts, model.parts}).unit;
     prior_scale_ = model.unit / unit;
     model.unit = unit;
   }

@@ -25,7 +25,7 @@ class TrainingSet {
   std::size_t size_;
   double deviation_ = 0;  ///< Of the noise
   double prior_scale_ = 1;
-  std::optional<PriorModel<float>> prior_;
+  PriorPointer<float> prior_;
   Rows<float> examples_;  ///< Shuffled
   std::size_t held_out_ = 0;
   MapPointer<float> a_;

@@ -6,7 +6,7 @@
 #include "core/read.h"
 #include "core/refuse.h"
 #include "core/tensor_file.h"
-#include "model/operator_model.h"
+#include "model/operator/operator_model.h"
 #include "unfold/trainer.h"
 
 namespace unmix {

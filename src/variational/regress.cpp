@@ -1,7 +1,7 @@
 // Takes a regression between the caller's units and standardised ones, and fits it.
+#include "steps/relevance.h"
 #include "unmix/recover.h"
 #include "variational/centred_table.h"
-#include "variational/relevance.h"
 #include "variational/ridge.h"
 
 namespace unmix {
@@ -39,10 +39,10 @@ class Standardised {
       factors[j] = constant ? 0 : 1 / deviation;
       scales[j] = constant ? std::max(table.units[j], 1.0) : table.units[j] * deviation;
     }
-    design = {samples.topRows(columns).transpose() * factors.head(columns).asDiagonal(),
-              samples.row(columns).transpose() * factors[columns],
-              std::max(table.total_weight - (options.intercept ? 1 : 0), 1e-9),
-              options.noise_prior};
+    design = {{std::max(table.total_weight - (options.intercept ? 1 : 0), 1e-9),
+               options.noise_prior.shape, options.noise_prior.rate},
+              samples.topRows(columns).transpose() * factors.head(columns).asDiagonal(),
+              samples.row(columns).transpose() * factors[columns]};
     means_ = table.means.head(columns);
     scales_ = scales.head(columns);
     y_mean_ = table.means[columns];
@@ -127,25 +127,48 @@ Coefficients<E> start_from_vamp(const Design<E>& design) {
   return start;
 }
 
+template <class E>
+Fitted<E> fitted_by(const Ascent<RelevanceModel<E>>& ascent) {
+  const SupportPosterior<E>& found = ascent.model.posterior;
+  const double noise = ascent.model.noise;
+  Coefficients<E> posterior{{}, found.mean, found.covariance * noise, Vector(found.size()), noise};
+  for (Index i = 0; i < found.size(); ++i) {
+    posterior.kept.push_back(found.column_of(i));
+    posterior.precisions[i] = 1 / (found.members[i].ratio * noise);
+  }
+  return {posterior, ascent};
+}
+
 /// With few samples for the columns, a greedy search can stall and call the rest noise.
 template <class E>
 Fitted<E> fit_sparse(const Standardised<E>& problem, const RegressOptions& options) {
   constexpr Index kMostColumnsRetried = 2048;
   constexpr double kDecisiveNats = 3;
   const Design<E>& design = problem.design;
-  auto ascent = coordinate_ascent(RelevanceModel<E>(design), options.ascent);
+  const MatrixOf<E> y = design.y;
+  const Dictionary<E> dictionary(
+      design.x.colwise().squaredNorm(), [&](Index j) { return design.x.col(j); },
+      [&](const VectorOf<E>& vector) { return design.x.adjoint() * vector; });
+  const auto ascend_from = [&](const Coefficients<E>& start) {
+    SupportPosterior<E> posterior(dictionary, y);
+    for (Index i = 0; i < start.precisions.size(); ++i)
+      posterior.members.push_back(
+          {dictionary.column(start.kept[i]), 1 / (start.precisions[i] * start.noise)});
+    return coordinate_ascent(RelevanceModel<E>(std::move(posterior), design, start.noise),
+                             options.ascent);
+  };
+  auto ascent = ascend_from({.noise = 0.1});
   const double samples_a_column = design.samples / static_cast<double>(design.x.cols());
-  if (ascent.model.posterior.noise < 0.01 || samples_a_column > 20 ||
-      design.x.cols() > kMostColumnsRetried || design.x.isZero())
-    return {ascent.model.posterior, ascent};
+  if (ascent.model.noise < 0.01 || samples_a_column > 20 || design.x.cols() > kMostColumnsRetried ||
+      design.x.isZero())
+    return fitted_by(ascent);
   if (samples_a_column < 2) {
-    auto other =
-        coordinate_ascent(RelevanceModel<E>(design, start_from_vamp(design)), options.ascent);
+    auto other = ascend_from(start_from_vamp(design));
     if (other.elbo.back() > ascent.elbo.back() + kDecisiveNats) ascent = std::move(other);
   }
   Fitted<E> dense = fit_ridge(problem, options);
   if (dense.summary.elbo.back() > ascent.model.evidence() + kDecisiveNats) return dense;
-  return {ascent.model.posterior, ascent};
+  return fitted_by(ascent);
 }
 
 template <class E>

@@ -40,7 +40,7 @@ UNMIX_TEST_ON_EVERY_ISA(Recover);
 TEST_P(Recover, EveryMethodFindsANoiselessSignal) {
   const Operator a = gaussian_operator();
   const Sensing sensing(a);
-  for (int index = 0; index <= static_cast<int>(RecoverMethod::kTwist); ++index) {
+  for (int index = 0; index <= static_cast<int>(RecoverMethod::kSbl); ++index) {
     const RecoverOptions options{.method = static_cast<RecoverMethod>(index)};
     EXPECT_LT(sensing.error(recover<float>(sensing.problem(), a, options).x), 1e-3) << index;
     EXPECT_LT(sensing.error(recover<double>(sensing.problem(), a, options).x), 1e-3) << index;
@@ -57,6 +57,39 @@ TEST_P(Recover, BoundedPriorsAndQuantisers) {
   EXPECT_LT(
       sensing.error(recover(sensing.problem(), a, {.prior = prior, .quantiser = quantiser}).x),
       0.1);
+}
+
+TEST_P(Recover, ANearCopyOfAColumnSendsTheSignalToSbl) {
+  std::mt19937 random(1);
+  std::vector<double> entries = gaussians<double>(kRows * kColumns, random);
+  for (std::size_t k = 0; k < entries.size(); k += kColumns)
+    entries[k + 4] = entries[k + 3] + 0.1 * entries[k + 4];
+  const Operator a(ArrayView(entries.data(), {kRows, kColumns}));
+  const Sensing sensing(a);
+  const auto found = recover<double>(sensing.problem(), a, {.bounds = {.lower = 0}});
+  EXPECT_LT(sensing.error(found.x), 1e-6);
+  EXPECT_EQ(found.attempts[0].front().status, Status::kUnsuited);
+  EXPECT_EQ(found.solver[0], Solver::kSbl);
+  EXPECT_GT(found.active[3] - found.active[4], 0.99);
+}
+
+TEST_P(Recover, SnapshotsShareASupport) {
+  const Operator a = gaussian_operator();
+  const Sensing sensing(a);
+  std::vector<std::complex<double>> y;
+  const std::complex<double> gains[] = {{1, 0}, {0, -1}, {0.6, 0.8}};
+  for (const auto gain : gains) {
+    for (const double value : sensing.y) y.push_back(gain * value);
+  }
+  for (const auto method :
+       {RecoverMethod::kVamp, RecoverMethod::kAmp, RecoverMethod::kEp, RecoverMethod::kSbl}) {
+    const auto found = recover({.y = {y.data(), {3, kRows}}}, a, {.method = method, .joint = true});
+    ASSERT_EQ(found.active.size(), kColumns);
+    for (std::size_t j = 0; j < kColumns; ++j) {
+      EXPECT_EQ(found.active[j] > 0.5, sensing.x[j] != 0);
+      EXPECT_NEAR(found.x[2 * (kColumns + j) + 1], -sensing.x[j], 1e-3);
+    }
+  }
 }
 
 TEST_P(Recover, TheBuiltInTransformsAreTheirDefinitions) {

@@ -5,7 +5,7 @@ import pywt
 import scipy.fft
 import scipy.linalg
 import scipy.sparse
-from scipy.sparse.linalg import aslinearoperator
+from scipy.sparse.linalg import LinearOperator, aslinearoperator
 
 import unmix
 from links import complex_normal
@@ -119,3 +119,55 @@ def test_a_signal_that_is_sparse_in_the_dct():
         nmse_db(unmix.recover(problem.y, a, basis="dct").x, scipy.fft.idct(problem.x, norm="ortho"))
         < -44
     )
+
+
+@pytest.mark.parametrize("entries", ["gaussian", "complex"])
+@pytest.mark.parametrize("vectors", ["gaussian", "complex"])
+@pytest.mark.parametrize("wrap", [np.asarray, scipy.sparse.csr_array])
+def test_products_are_numpys(entries, vectors, wrap, isa):
+    a = draw_problem(entries, count=1, size=(37, 71)).a
+    other = draw_problem(vectors, count=3, size=(37, 71))
+    operator = unmix.Operator(wrap(a))
+    np.testing.assert_allclose(operator.forward(other.x), other.x @ a.T, atol=1e-12)
+    np.testing.assert_allclose(operator.adjoint(other.y), other.y @ a.conj(), atol=1e-12)
+
+
+@pytest.mark.parametrize(("adjoint", "message"), [(None, "needs an"), (lambda y: 2 * y, "not the")])
+def test_a_wrong_adjoint_is_refused(adjoint, message):
+    with pytest.raises(ValueError, match=f"{message} adjoint"):
+        unmix.Operator(LinearOperator((3, 3), lambda x: x, adjoint))
+
+
+@pytest.mark.parametrize("dtype", [float, complex])
+def test_an_operator_that_is_linear_over_the_reals_only(dtype, random):
+    rows = np.sort(random.choice(101, 60, replace=False))
+    a = pylops.Restriction(101, rows, dtype=complex) @ pylops.signalprocessing.FFT(200, real=True)
+    a.dtype = np.dtype(dtype)
+    x = random.standard_normal((20, 200)) * (random.random((20, 200)) < 0.05)
+    y = np.array([a @ each for each in x])
+    np.testing.assert_allclose(unmix.Operator(a).forward(x), y, atol=1e-12)
+    result = unmix.recover(y + 0.01 * complex_normal(random, 20, 60), a)
+    assert result.x.dtype == float
+    assert nmse_db(result.x, x) < -36
+    assert np.mean(result.noise) == pytest.approx(1e-4, rel=0.2)
+    assert unmix.recover(y[0], a, noise=1e-4).noise == pytest.approx(1e-4)
+
+
+def test_a_conjugating_operator_is_refused():
+    with pytest.raises(ValueError, match="linear over the reals only"):
+        unmix.Operator(pylops.Conj(8))
+
+
+def test_functions_that_were_written_for_one_vector(random):
+    kept = random.random(128) < 0.5
+    a = LinearOperator(
+        (128, 128),
+        lambda x: scipy.fft.dct(x, norm="ortho") * kept.reshape(x.shape),
+        lambda y: scipy.fft.idct(y * kept.reshape(y.shape), norm="ortho"),
+        dtype=float,
+    )
+    x = random.standard_normal(128) * (random.random(128) < 0.06)
+    y = a @ x + 0.003 * random.standard_normal(128) * kept  # The zero rows must not hide the noise
+    result = unmix.recover(y, a)
+    assert nmse_db(result.x, x) < -40
+    assert result.noise == pytest.approx(9e-6, rel=0.5)

@@ -11,7 +11,7 @@ import scipy.io
 import unmix
 from problems import draw_problem, nmse_db, single, variable_density_mask
 
-METHODS = ["auto", "amp", "ep", "fista", "twist"]
+METHODS = ["auto", "amp", "ep", "sbl", "fista", "twist"]
 
 
 @pytest.fixture(scope="module")
@@ -37,8 +37,8 @@ def test_units_only_rescale_the_answer(problem, method, y_unit, a_unit):
     expected = problem.recover(method=method)
     scaled = unmix.recover(single(problem.y * y_unit), single(problem.a * a_unit), method=method)
     assert nmse_db(scaled.x * (a_unit / y_unit), expected.x) < -55
-    assert np.median(scaled.var / expected.var.mean()) * (a_unit / y_unit) ** 2 == pytest.approx(
-        np.median(expected.var) / expected.var.mean(), rel=0.05
+    assert scaled.var.mean() * (a_unit / y_unit) ** 2 == pytest.approx(
+        expected.var.mean(), rel=0.05
     )
 
 
@@ -63,7 +63,7 @@ def test_a_zero_column_and_repeated_rows(problem):
     y = problem.x @ a[:, 1:].T + np.random.default_rng(0).normal(0, 0.004, (30, 140))
     result = unmix.recover(y, a)
     assert nmse_db(result.x[:, 1:], problem.x) < -43
-    assert np.isinf(result.var[:, 0]).all()
+    assert result.var[:, 0].mean() == pytest.approx(np.mean(problem.x**2), rel=0.3)
     np.testing.assert_allclose(
         unmix.recover(y, a, prior=unmix.BernoulliGaussian(0.1)).var[:, 0], 0.1, rtol=0.01
     )
@@ -78,6 +78,8 @@ def test_out_empty_batches_and_pickling(problem):
     assert unmix.recover(problem.y[:0], problem.a).x.shape == (0, 110)
     copy = pickle.loads(pickle.dumps(first))
     np.testing.assert_array_equal([copy.x, copy.var], [first.x, first.var])
+    np.testing.assert_array_equal(copy.active, first.active)
+    assert copy.attempts[0] == first.attempts[0]
     assert copy.prior[0].density == first.prior[0].density
 
 
@@ -103,6 +105,15 @@ def test_an_exception_in_a_callback_reaches_the_caller(problem):
         ({"basis": "bior2.2"}, "not orthogonal"),
         ({"likelihood": unmix.Quantised([1, 0])}, "ascending"),
         ({"x0": np.ones(3)}, "x0 has shape"),
+        ({"method": "fista", "joint": True}, "pooling or joint"),
+        ({"method": "sbl", "prior": unmix.Laplace()}, "learns its own prior"),
+        ({"joint": True, "prior": unmix.Laplace()}, "mixture of Gaussians"),
+        ({"bounds": (1, 2)}, "leaves out the 0"),
+        ({"bounds": (1, 0), "method": "fista"}, "lower must be below"),
+        ({"bounds": (0, 1), "basis": "dct"}, "with a basis"),
+        ({"bounds": (0, 1), "y": np.ones(3, complex)}, "signal is complex"),
+        ({"bounds": (0, 1), "prior": unmix.Gaussian(bounds=(0, 2))}, "only one of them"),
+        ({"bounds": (0, 1), "prior": "bpsk"}, "bounds need a prior"),
     ],
 )
 def test_wrong_calls_name_the_cause(change, message):
@@ -116,6 +127,18 @@ def test_the_command_with_matlab_columns(cli, problem):
     np.testing.assert_array_equal(
         scipy.io.loadmat("x.mat")["x"].T, unmix.recover(problem.y, problem.a).x
     )
+
+
+def test_the_command_with_a_shared_support_and_bounds(cli, problem):
+    x = np.random.default_rng(0).random((4, 110)) * (problem.x[0] != 0)
+    np.savez("problem.npz", y=x @ problem.a.T, A=problem.a)
+    cli("recover problem.npz --joint --bounds 0,1 --method sbl -o x.npz")
+    with np.load("x.npz") as written:
+        np.testing.assert_allclose(written["x"], x, atol=1e-6)
+        np.testing.assert_array_equal(written["active"] > 0.5, x != 0)
+    cli("recover problem.npz --non-negative --method fista -o x.npy")
+    assert np.load("x.npy").min() == 0
+    assert "LOWER,UPPER" in cli("recover problem.npz --bounds 0", code=2)
 
 
 def test_the_command_from_a_spectrum_to_an_image(cli):

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.optimize import minimize
 from sklearn.linear_model import Lasso
 
 import unmix
@@ -30,6 +31,34 @@ def test_a_complex_minimum_meets_the_optimality_conditions(isa):
     gradient = (problem.y - x @ problem.a.T) @ problem.a.conj()
     np.testing.assert_allclose(gradient[x != 0], 0.05 * x[x != 0] / abs(x[x != 0]), atol=1e-6)
     assert abs(gradient).max() < 0.05 + 1e-6
+
+
+@pytest.mark.parametrize("bounds", [(0, None), (None, 0), (-0.2, 0.5), (0.1, 1), (-0.3, None)])
+@pytest.mark.parametrize("method", ["ista", "fista", "twist"])
+def test_the_minimum_within_bounds_is_scipys(method, bounds):
+    problem = draw_problem(size=(41, 30), count=1, density=0.4)
+    a, y = problem.a, problem.y[0]
+    lower, upper = (-9 if bounds[0] is None else bounds[0]), (9 if bounds[1] is None else bounds[1])
+
+    def objective(halves):  # The positive part of x, and then the negative
+        residual = a @ (halves[:30] - halves[30:]) - y
+        return residual @ residual / 2 + 0.05 * halves.sum(), np.r_[
+            residual @ a, -residual @ a
+        ] + 0.05
+
+    box = [(max(lower, 0), max(upper, 0))] * 30 + [(max(-upper, 0), max(-lower, 0))] * 30
+    peer = minimize(objective, np.zeros(60), jac=True, bounds=box, tol=1e-15)
+    result = unmix.recover(y, a, method=method, lam=0.05, bounds=bounds, tol=1e-11)
+    np.testing.assert_allclose(result.x, peer.x[:30] - peer.x[30:], atol=1e-5)
+    assert result.objective == pytest.approx(peer.fun)
+
+
+@pytest.mark.parametrize("kind", ["gaussian", "complex"])
+def test_error_bars_and_the_support(kind):
+    problem = draw_problem(kind, count=20)
+    result = problem.recover(method="fista")
+    assert result.var.mean() == pytest.approx(np.mean(abs(result.x - problem.x) ** 2), rel=0.5)
+    assert np.mean((result.active > 0.5) != (problem.x != 0)) < 0.01
 
 
 def test_textbook_ista_is_the_recursion():

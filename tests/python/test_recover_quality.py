@@ -65,6 +65,11 @@ def test_pooling_helps_short_signals():
     assert pooled.noise[0] == pytest.approx(problem.noise, rel=0.3)
 
 
+def test_a_large_gaussian_matrix_needs_no_factorisation():
+    problem = draw_problem(size=(143, 311), count=20)
+    assert set(problem.recover().method) == {"amp"}
+
+
 def test_a_warm_start_saves_iterations():
     problem = draw_problem(count=20)
     cold = problem.recover()

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 import scipy.fft
 import scipy.sparse
-import scipy.sparse.linalg
 
 import unmix
 from links import complex_normal
@@ -20,7 +19,7 @@ def blurred_spikes(size):
     return a @ x + np.random.default_rng(0).normal(0, 0.002, size), a, x
 
 
-@pytest.mark.parametrize(("size", "method"), [(200, "ep"), (2100, "fista")])
+@pytest.mark.parametrize(("size", "method"), [(200, "sbl"), (2100, "sbl"), (20_000, "fista")])
 def test_a_blur(size, method):
     y, a, x = blurred_spikes(size)
     result = unmix.recover(y, a)
@@ -65,9 +64,3 @@ def test_the_automatic_lam(kind):
     result = unmix.recover(x @ a.T + random.normal(0, 0.01, (4, 200)), a, method="fista")
     assert nmse_db(result.x, x) < -26
     assert result.lam.min() > 1e-4
-
-
-@pytest.mark.parametrize(("adjoint", "message"), [(None, "needs an"), (lambda y: 2 * y, "not the")])
-def test_a_wrong_adjoint_is_refused(adjoint, message):
-    with pytest.raises(ValueError, match=f"{message} adjoint"):
-        unmix.Operator(scipy.sparse.linalg.LinearOperator((3, 3), lambda x: x, adjoint))

@@ -37,6 +37,11 @@ def recover_through(method, data, **run):
     return unmix.recover(np.ones(6, data.dtype), data[:40].T, method=method, **run).x
 
 
+def recover_jointly(method, data, **run):
+    groups = data[: len(data) // 2 * 2].reshape(-1, 2, 6)
+    return unmix.recover(groups, MATRIX.astype(data.dtype), method=method, joint=True, **run).x
+
+
 @functools.cache
 def network(kind):
     return unmix.Unfolded(MATRIX, kind=kind, layers=3).fit(**SPARSE)
@@ -74,8 +79,9 @@ def each(function, *variants):
 
 SOLVERS = {
     **each(detect, "auto", "ep", "kbest", "amp", "lmmse", "zf", "ml"),
-    **each(recover, "auto", "vamp", "amp", "ep", "ista", "fista", "twist"),
-    **each(recover_through, "auto", "amp", "ep", "fista"),
+    **each(recover, "auto", "vamp", "amp", "ep", "sbl", "ista", "fista", "twist"),
+    **each(recover_through, "auto", "amp", "ep", "sbl", "fista"),
+    **each(recover_jointly, "auto", "ep", "sbl"),
     **each(predict, "lista", "lamp", "tista", "vamp"),
     **each(regress, unmix.ARDRegression, unmix.BayesianRidge),
     **{function.__name__: function for function in (detect_block, train, separate, cluster)},

@@ -10,7 +10,7 @@ import typer
 from numpy.typing import NDArray
 
 from .._operators import DCT, Fourier, Hadamard, Operator
-from .._priors import BernoulliGaussian, Quantised
+from .._priors import Quantised
 from .._recover import recover
 from .._unfolded import Unfolded
 from ..io import ARRAY_OUTPUTS, IMAGES, check_output, write_arrays
@@ -37,10 +37,16 @@ def command(
     ] = None,
     basis: Annotated[str | None, typer.Option(help="dct, or a wavelet such as db4.")] = None,
     method: Annotated[
-        str, typer.Option(help="auto, vamp, ep, amp, ista, fista or twist.")
+        str, typer.Option(help="auto, vamp, ep, amp, sbl, ista, fista or twist.")
     ] = "auto",
     noise: Annotated[str | None, typer.Option(help="Noise variance; by default learned.")] = None,
     non_negative: Annotated[bool, typer.Option("--non-negative", help="x is 0 or more.")] = False,
+    bounds: Annotated[
+        str | None, typer.Option(help="LOWER,UPPER on x, such as 0,1; either may be left out.")
+    ] = None,
+    joint: Annotated[
+        bool, typer.Option("--joint", help="The signals share a support, as snapshots do.")
+    ] = False,
     thresholds: Annotated[
         str | None, typer.Option(help="A quantiser's thresholds, such as -1,0,1; 0 for signs.")
     ] = None,
@@ -69,6 +75,7 @@ def command(
     \b
     Examples:
       unmix recover problem.mat -o x.mat
+      unmix recover snapshots.npy steering.npy --joint -o found.npz
       unmix recover y.npy --model net.safetensors -o x.npy
       unmix recover kspace.npy mask.png --sampled fourier --basis db4 -o image.png
     """
@@ -80,9 +87,9 @@ def command(
         "max_iter": max_iter,
         "tol": tol,
         "pooled": pooled or None,
+        "joint": joint or None,
+        "bounds": _interval(bounds, non_negative),
     }
-    if non_negative:
-        options["prior"] = BernoulliGaussian(bounds=(0, None), learn=True)
     if thresholds is not None:
         options["likelihood"] = Quantised([float(each) for each in thresholds.split(",")])
     options = {name: value for name, value in options.items() if value not in (None, "auto")}
@@ -125,6 +132,18 @@ def command(
     finish(summary, results["status"], as_json, quiet)
 
 
+def _interval(bounds: str | None, non_negative: bool) -> tuple[float | None, ...] | None:
+    if bounds is None:
+        return (0, None) if non_negative else None
+    if non_negative:
+        raise ValueError("give either --bounds or --non-negative")
+    try:
+        lower, upper = (float(each) if each.strip() else None for each in bounds.split(","))
+    except ValueError:
+        raise ValueError(f"--bounds is {bounds!r}; it must be LOWER,UPPER, such as 0,1") from None
+    return lower, upper
+
+
 def _solve(
     solver: Operator | Unfolded, y: NDArray[Any], **options: Any
 ) -> tuple[str, dict[str, NDArray[Any]]]:
@@ -133,9 +152,15 @@ def _solve(
         return f"unfolded {solver.kind}", {"x": x, "status": status}
     result = recover(y, solver, **options)
     names = ("x", "var", "status", "iterations", "noise")
-    return ", ".join(np.unique(result.method)), {
-        name: np.asarray(getattr(result, name)) for name in names
-    }
+    arrays = {name: np.asarray(getattr(result, name)) for name in names}
+    # Every array of a file has the same batch, so signals that share a support each repeat it.
+    shared = (
+        np.expand_dims(result.active, y.ndim - 2)
+        if result.active.ndim < result.x.ndim
+        else result.active
+    )
+    arrays["active"] = np.broadcast_to(shared, result.x.shape)
+    return ", ".join(np.unique(result.method)), arrays
 
 
 def _operator(inputs: Inputs, source: str | None, sampled: Sampled | None) -> Operator:

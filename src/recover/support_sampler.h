@@ -1,0 +1,357 @@
+// A Gibbs sampler over the supports of a sparse x, with the values and the noise integrated out.
+// The density of x is uniform beforehand. A non-zero's prior variance over the noise is t, drawn
+// from an inverse exponential law of scale tau, which makes x Student's t with two degrees of
+// freedom: a few entries may be far larger than the rest. With k other members, N columns, and X
+// the energy of a member's values over the noise of a part:
+//
+//   a member leaves, or a new place opens with t from its prior                          (1)
+//   the place stays empty with weight 1, or goes to column j with weight
+//       (j's Bayes factor) / (N - k)                                                     (2)
+//   after each sweep  t = (tau + X / 2) / Gamma(1 + reals / 2),                          (3)
+//   and tau = Gamma(k) / sum(1 / t)                                                      (4)
+//
+// Two neighbours can stand in for a column between them so well that neither can leave alone. So:
+//
+//   a member moves by a Metropolis step with its partner's place summed over,
+//   and that place is then drawn by Eq. 2                                                (5)
+#pragma once
+
+#include <numeric>
+
+#include "core/parallel.h"
+#include "simd/random.h"
+#include "steps/noise_model.h"
+#include "steps/support_posterior.h"
+
+namespace unmix::recovery {
+
+template <class E>
+class SupportSampler {
+  static constexpr double kHalf = NoiseModel<E>::kHalf;
+  static constexpr Index kNone = -1;
+  static constexpr double kOpening = 1.0 / 3;  ///< The share of moves that open a new place
+
+ public:
+  using Members = std::vector<typename SupportPosterior<E>::Member>;
+
+  /// If `sign` is not 0, only supports whose real means have that sign are visited.
+  SupportSampler(SupportPosterior<E>& posterior, const NoiseModel<E>& noise_model, double sign,
+                 Index most_members)
+      : posterior_(posterior),
+        noise_model_(noise_model),
+        sign_(sign),
+        most_members_(most_members),
+        energies_(posterior.dictionary().energies),
+        reals_(2 * kHalf * posterior.snapshots()),
+        multipliers_(energies_.size()),
+        weights_(energies_.size()),
+        order_(energies_.size()) {
+    for (Index k = 0; k < std::min(most_members, energies_.size()); ++k)
+      log_priors_.push_back(
+          log_priors_.back() +
+          std::log(static_cast<double>(k + 1) / static_cast<double>(energies_.size() - k)));
+    choose_units();
+    sort_columns();
+    draw_tau();
+  }
+
+  /// Gives each member about one move, and tells `visit` after each whether the state is new.
+  template <class Visit>
+  void sweep(const Visit& visit) {
+    heartbeat();
+    draw_scales();
+    for (Index member = 0; member < posterior_.size(); ++member) move_pair(member);
+    visit(true);
+    for (Index moves = 3 * posterior_.size() / 2 + 8; moves > 0; --moves) visit(move());
+  }
+
+  /// Goes to these members, less half of those that others could replace.
+  void restart_near(const Members& members) {
+    posterior_.members = members;
+    posterior_.solve();
+    Members staying;
+    const double decisive = 3 * std::log(energies_.size());
+    for (Index i = 0; i < posterior_.size(); ++i) {
+      const bool is_firm = partner_of(i) == kNone && log_factor_of(i) > decisive;
+      if (is_firm || random_.uniform() < 0.5) staying.push_back(posterior_.members[i]);
+    }
+    posterior_.members = staying;
+    posterior_.solve();
+  }
+
+  /// Of the support, less a constant.
+  double log_posterior() const {
+    constexpr double kWrongSign = 100;  // Nats. The chain leaves such states, but may start in one
+    return log_priors_[posterior_.size()] - exponent() * std::log(energy()) -
+           reals_ / 2 * posterior_.log_determinant -
+           kWrongSign * static_cast<double>(count_wrong_signs());
+  }
+
+  /// Its posterior mean, given the support.
+  double noise() const {
+    return noise_model_.likeliest_noise(posterior_.energy,
+                                        std::max(noise_model_.samples - 1 / kHalf, 1.0));
+  }
+
+  /// Whether the prior describes x times the column norms.
+  bool is_scaled() const { return is_scaled_; }
+
+ private:
+  /// Eqs. 1 and 2. Returns whether the state changed.
+  bool move() {
+    const bool opens = random_.uniform() < kOpening;
+    if (opens ? posterior_.size() >= most_members_ : posterior_.size() == 0) return false;
+    const Index member = opens ? kNone : static_cast<Index>(random_.below(posterior_.size()));
+    const double t = opens ? tau_ / gamma(1) : scale_of(member);
+    const Index old_column = opens ? kNone : posterior_.column_of(member);
+    const Index column = draw(weigh(member, t), old_column);
+    if (column == old_column) return false;
+
+    if (sign_ != 0) before_ = posterior_.members;
+    const double log_before = sign_ != 0 ? log_posterior() : 0;
+    if (!opens) posterior_.remove(member);
+    add(column, t);
+    return count_wrong_signs() == 0 || mend_signs(log_before);
+  }
+
+  /// Drops members whose means have the wrong sign, and keeps the result by Metropolis's rule.
+  /// Otherwise it returns to the members in `before_`.
+  bool mend_signs(double log_before) {
+    while (count_wrong_signs() > 0) {
+      Index worst = 0;
+      (sign_ * posterior_.mean.col(0).real().array() /
+       posterior_.covariance.diagonal().real().array().sqrt())
+          .minCoeff(&worst);
+      remove(posterior_.column_of(worst));
+    }
+    if (std::log(random_.uniform()) < log_posterior() - log_before) return true;
+    posterior_.members = before_;
+    posterior_.refresh();
+    return false;
+  }
+
+  /// Eq. 5, for a member that has a partner.
+  void move_pair(Index member) {
+    const Index partner = partner_of(member);
+    if (partner == kNone) return;
+    const Index old_first = posterior_.column_of(member);
+    const Index old_second = posterior_.column_of(partner);
+    const double first_t = scale_of(member);
+    const double second_t = scale_of(partner);
+    const Index wrong_signs = count_wrong_signs();
+    const double log_old = weigh(partner, second_t).log_total();
+    posterior_.remove(partner);
+
+    const double log_old_first = log_factor_of(posterior_.member_of(old_first));
+    remove(old_first);
+    const auto [first, log_proposal_odds] = propose(posterior_.candidates, old_first);
+    Index second = kNone;
+    if (first != kNone) {
+      add(first, first_t);
+      const double log_first = log_factor_of(posterior_.size() - 1);
+      const Weights weights = weigh(kNone, second_t);
+      if (std::log(random_.uniform()) <
+          log_first + weights.log_total() - log_old_first - log_old - log_proposal_odds) {
+        add(second = draw(weights, kNone), second_t);
+        if (count_wrong_signs() <= wrong_signs) return;
+      }
+    }
+    remove(second);
+    remove(first);
+    add(old_first, first_t);
+    add(old_second, second_t);
+  }
+
+  /// Eqs. 3 and 4. It also clears the rounding that the moves have gathered.
+  void draw_scales() {
+    const double variance = noise();
+    for (Index i = 0; i < posterior_.size(); ++i) {
+      const Index column = posterior_.column_of(i);
+      const double energy = 2 * kHalf * posterior_.mean.row(i).squaredNorm() / variance +
+                            reals_ * posterior_.variance_of(i);
+      posterior_.members[i].ratio = ratio_of(
+          column, (tau_ + energy / (2 * multipliers_.data()[column])) / gamma(1 + reals_ / 2));
+    }
+    posterior_.refresh();
+    draw_tau();
+  }
+
+  double scale_of(Index member) const {
+    return posterior_.members[member].ratio / multipliers_.data()[posterior_.column_of(member)];
+  }
+
+  /// A larger ratio would be lost in rounding beside the column's energy.
+  double ratio_of(Index column, double t) const {
+    return std::min(t * multipliers_.data()[column], 1e24 / energies_[column]);
+  }
+
+  void add(Index column, double t) {
+    if (column != kNone) posterior_.add(column, ratio_of(column, t));
+  }
+
+  void remove(Index column) {
+    if (column == kNone) return;
+    const Index member = posterior_.member_of(column);
+    posterior_.candidates_without(member);
+    posterior_.remove(member);
+  }
+
+  /// The posterior's energy, and that which the noise's prior adds.
+  double energy() const {
+    return std::max(posterior_.energy + noise_model_.rate / kHalf,
+                    noise_model_.least * noise_model_.samples);
+  }
+  double exponent() const { return kHalf * noise_model_.samples + noise_model_.shape; }
+
+  /// A member's own Bayes factor, which is known without the cancellation in the candidates'.
+  double log_factor_of(Index member) const {
+    if (sign_ * std::real(posterior_.mean(member, 0)) < 0) return -HUGE_VAL;
+    return exponent() * std::log1p(posterior_.energy_explained_by(member) / energy()) -
+           reals_ / 2 * std::log(posterior_.members[member].ratio / posterior_.variance_of(member));
+  }
+
+  /// The weights of Eq. 2, each over exp(log_unit). Those of the candidates are in `weights_`.
+  struct Weights {
+    double total() const { return staying + empty + candidates; }
+    double log_total() const { return log_unit + std::log(total()); }
+
+    double log_unit, staying, empty, candidates, candidate_unit;
+  };
+
+  Weights weigh(Index member, double t) {
+    const bool leaves = member != kNone;
+    const double lost = leaves ? posterior_.energy_explained_by(member) : 0;
+    const double least = std::max(
+        noise_model_.least * noise_model_.samples + noise_model_.rate / kHalf, 1e-13 * lost);
+    const double own = leaves ? log_factor_of(member) : -HUGE_VAL;
+    // The two kinds of move are not equally frequent.
+    const auto free_columns =
+        static_cast<double>(energies_.size() - posterior_.size() + (leaves ? 1 : 0));
+    const double empty = std::log(free_columns * kOpening / (1 - kOpening));
+    // All the columns below this together would be drawn once in ten thousand moves.
+    const double negligible = std::max(own, empty) - std::log(1e4 * free_columns);
+    const BayesFactors factors{t,          multipliers_,    posterior_.least_sparsity,
+                               reals_ / 2, energy() + lost, least,
+                               exponent(), sign_,           negligible};
+    const Candidates& candidates =
+        leaves ? posterior_.candidates_without(member) : posterior_.candidates;
+    const double peak = dispatch(active_isa(), [&](auto tag) {
+      return CandidateKernels<tag>::weigh(candidates, factors, weights_);
+    });
+    const double top = std::max({peak, own, empty});
+    const double unit = std::exp(peak - top);
+    return {top, std::exp(own - top), std::exp(empty - top),
+            unit * Vector::Map(weights_, energies_.size()).sum(), unit};
+  }
+
+  Index draw(const Weights& weights, Index staying) {
+    double rest = random_.uniform() * weights.total();
+    if (!((rest -= weights.staying) > 0)) return staying;
+    if (!((rest -= weights.empty) > 0)) return kNone;
+    return column_at(rest / weights.candidate_unit, staying);
+  }
+
+  /// Where the running sum of `weights_` passes `position`.
+  Index column_at(double position, Index otherwise) const {
+    for (const Index column : order_) {
+      if ((position -= weights_.data()[column]) < 0) return column;
+    }
+    return otherwise;
+  }
+
+  /// The member whose value is most correlated with this one's, if they are much correlated.
+  Index partner_of(Index member) const {
+    Eigen::ArrayXd squares = posterior_.covariance.col(member).array().abs2() /
+                             posterior_.covariance.diagonal().real().array();
+    squares[member] = 0;
+    Index partner = 0;
+    return squares.maxCoeff(&partner) > 0.1 * posterior_.variance_of(member) ? partner : kNone;
+  }
+
+  /// Draws another column by a power of the energy that it would explain, which is far flatter than
+  /// its Bayes factor. Returns it, and the log-odds of drawing it over drawing `old`.
+  std::pair<Index, double> propose(const Candidates& candidates, Index old) {
+    const auto view = [&](const double* values) {
+      return Eigen::ArrayXd::Map(values, energies_.size());
+    };
+    auto weights = Eigen::ArrayXd::Map(weights_, energies_.size());
+    weights = (view(candidates.sparsity) > view(posterior_.least_sparsity))
+                  .select(view(candidates.power) / view(candidates.sparsity), 0);
+    weights = (weights / weights.maxCoeff()).square().square();
+    const double old_weight = std::exchange(weights[old], 0);
+    const double total = weights.sum();
+    const Index column = column_at(random_.uniform() * total, kNone);
+    if (column == kNone) return {kNone, 0};
+    return {column, std::log(weights[column] / total * (total + old_weight - weights[column]) /
+                             old_weight)};
+  }
+
+  Index count_wrong_signs() const {
+    return sign_ == 0 ? 0 : (sign_ * posterior_.mean.col(0).real().array() < 0).count();
+  }
+
+  void draw_tau() {
+    double sum = 0;
+    for (Index i = 0; i < posterior_.size(); ++i) sum += 1 / scale_of(i);
+    // Entries too small for the data to tell from 0 are part of the noise.
+    const double least = 4 / (std::sqrt(reals_) * typical_energy_);
+    tau_ = posterior_.size() == 0
+               ? least / random_.uniform()
+               : std::max(gamma(static_cast<double>(posterior_.size())) / sum, least);
+  }
+
+  /// The prior is on x itself, unless the members' variances are decisively likelier with it on x
+  /// times the column norms, as when the columns are in different units.
+  void choose_units() {
+    const auto count = static_cast<double>(posterior_.size());
+    double plain = 0, scaled = 0, log_odds = 0;
+    for (Index i = 0; i < posterior_.size(); ++i) {
+      const double energy = energies_[posterior_.column_of(i)];
+      plain += 1 / posterior_.members[i].ratio;
+      scaled += 1 / (posterior_.members[i].ratio * energy);
+      log_odds -= std::log(energy);
+    }
+    is_scaled_ =
+        count > 0 && log_odds + count * std::log(plain / scaled) > std::log(energies_.size());
+    auto multipliers = Eigen::ArrayXd::Map(multipliers_, energies_.size());
+    multipliers = 1;
+    if (is_scaled_) multipliers = (energies_.array() > 0).select(energies_.array().inverse(), 1);
+    typical_energy_ = (multipliers * energies_.array()).mean();
+  }
+
+  /// Columns are drawn in an order that the data decide, so shuffling them changes nothing.
+  void sort_columns() {
+    const double* const power = posterior_.candidates_of_empty_support().power;
+    std::iota(order_.begin(), order_.end(), 0);
+    std::ranges::sort(order_, std::greater(), [&](Index j) { return power[j]; });
+  }
+
+  /// By the method of Marsaglia and Tsang, for a shape of 1 or more.
+  double gamma(double shape) {
+    const double d = shape - 1.0 / 3;
+    while (true) {
+      const double z = random_.normal();
+      const double v = std::pow(1 + z / std::sqrt(9 * d), 3);
+      if (v > 0 && std::log(random_.uniform()) < z * z / 2 + d * (1 - v + std::log(v)))
+        return d * v;
+    }
+  }
+
+  SupportPosterior<E>& posterior_;
+  NoiseModel<E> noise_model_;
+  double sign_;
+  Index most_members_;
+  const Vector& energies_;
+  double reals_;                ///< In an element, over its snapshots
+  Padded<double> multipliers_;  ///< A column's prior variance over the noise is t times this
+  Padded<double> weights_;
+  std::vector<Index> order_;
+  std::vector<double> log_priors_ = {0};  ///< Of a support of each size
+  Members before_;
+  bool is_scaled_ = false;
+  double typical_energy_ = 1;
+  double tau_ = 1;
+  RandomStream random_{0};
+};
+
+}  // namespace unmix::recovery
