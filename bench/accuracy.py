@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+import hard_problems
 import unmix
 from harness import REAL_DATA, ROOT
 from mixtures import load_audio, load_images, mix
@@ -43,6 +44,20 @@ def recovery() -> Iterator[Line]:
     ):
         problem = draw_problem(kind, count=500)
         yield name, f"{nmse_db(problem.recover().x, problem.x):.1f}", f"{problem.limit_db():.1f}"
+
+
+def hard_recovery() -> Iterator[Line]:
+    yield "Problem", "NMSE of `recover`, dB", "OMP", "SBL", "Error over `var`"
+    for kind in hard_problems.KINDS:
+        problem = kind(np.random.default_rng(0), 100)
+        result = unmix.recover(problem.y, problem.a)
+        bayes = [hard_problems.sparse_bayes(problem.a, y, problem.noise) for y in problem.y]
+        answers = result.x, hard_problems.matching_pursuit(problem), np.concatenate(bayes)
+        yield (
+            kind.__name__.replace("_", " ").capitalize().replace("ricker", "Ricker"),
+            *(f"{nmse_db(x, problem.x):.1f}" for x in answers),
+            f"{np.sum((result.x - problem.x) ** 2) / result.var.sum():.2f}",
+        )
 
 
 def unfolding() -> Iterator[Line]:
@@ -88,7 +103,7 @@ def others() -> Iterator[Line]:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", unmix.StatusWarning)
-    for section in (detection, recovery, unfolding, others):
+    for section in (detection, recovery, hard_recovery, unfolding, others):
         header, *lines = section()
         for line in (header, ("---",) * len(header), *lines):
             print("|", " | ".join(line), "|")

@@ -11,6 +11,7 @@ from harness import HEADER, ROOT, Native, format_row
 JOBS = [
     "detection",
     "recovery",
+    "coherent",
     "unfolding",
     "separation",
     "variational",

@@ -20,7 +20,7 @@ struct Findings {
   bool contradicts_prior = false;
   /// Some column in use has a neighbour that could stand in for it.
   bool coherent = false;
-  /// Some rows are fitted far more closely than others, so no one variance describes them.
+  /// The columns in use crowd into some of the rows, so no one variance describes them all.
   bool uneven = false;
   bool imprecise = false;   ///< The error bars are not small beside the answer
   bool crowded = false;     ///< It has so many non-zeros that it may be fitting anything

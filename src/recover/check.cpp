@@ -1,265 +1,177 @@
-// An answer is OK if its solver converged, and
-//
-//   1. its residual, computed here, fits the noise that it claims;
-//   2. a prior that was given is not far too narrow for the data;
-//   3. its error bars hold for the columns that it uses. A solver with one variance treats columns
-//      as nearly orthogonal, but a neighbour of correlation c multiplies a variance by 1 / (1 -
-//      c^2).
-//
-// Its error bars are also widened if
-//
-//   4. it predicts little better than x = 0, for then the learned noise may as well be a dense x.
-//
-// Its score is its error in predicting a measurement left out, with a handicap for what is in
-// doubt.
 #include "recover/check.h"
 
-#include <numeric>
-
+#include "recover/columns_in_use.h"
 #include "recover/validate.h"
 
 namespace unmix::recovery {
 namespace {
 
-constexpr double kMostMisfit = 4;  ///< Of the residual's mean square, over the noise
-/// Error bars are wrong if a neighbour inflates one this much, and in doubt from the second.
-constexpr double kWrongInflation = 3;
-constexpr double kDoubtfulInflation = 1.5;
-constexpr double kFlaggedHandicap = 10;
-constexpr double kCrowded = 0.35;  ///< Non-zeros for each measurement
-
 template <class T>
-auto view(const T* values, std::size_t size) {
-  return Eigen::ArrayX<T>::Map(values, static_cast<Index>(size));
-}
+class AnswerCheck {
+ public:
+  AnswerCheck(const Job<T>& job, Signal<T>& signal)
+      : job_(job),
+        signal_(signal),
+        answer_(signal.answer),
+        rows_(static_cast<double>(job.rows())),
+        energy_(x().square().sum()),
+        variance_(view(answer_.var.data(), job.columns()).sum()) {}
 
-/// The elements that stand clear of their error bars, or as many of the largest as can be afforded.
-template <class T>
-std::vector<std::size_t> columns_in_use(const Job<T>& job, const T* x, const T* var) {
-  constexpr std::size_t kMostOperations = std::size_t{1} << 29U;
-  constexpr std::size_t kFewestTested = 2;
-  const auto [elements, parts, snapshots] = job.layout;
-  const auto by_element = [&](const auto& values) -> Eigen::ArrayX<T> {
-    if (parts * snapshots == 1) return values;
-    return values.reshaped(parts, elements * snapshots)
-        .colwise()
-        .sum()
-        .reshaped(elements, snapshots)
-        .rowwise()
-        .sum();
-  };
-  const Eigen::ArrayX<T> energy = by_element(view(x, job.columns()).square());
-  // Where no element stands clear, those that come nearest carry the answer.
-  const T least =
-      var == nullptr
-          ? 0
-          : std::min(by_element(view(var, job.columns())).maxCoeff(), energy.maxCoeff()) / 4;
-  std::vector<std::size_t> columns(elements);
-  std::size_t count = 0;
-  for (std::size_t j = 0; j < elements; ++j) {
-    columns[count] = j;
-    count += energy[j] > least;
-  }
-  columns.resize(count);
-  if (const std::size_t most = std::max(kFewestTested, kMostOperations / (job.a.rows() * elements));
-      count > most) {
-    std::ranges::nth_element(columns, columns.begin() + std::ssize(std::span(columns).first(most)),
-                             std::greater(), [&](std::size_t j) { return energy[j]; });
-    columns.resize(most);
-  }
-  return columns;
-}
+  /// `fitted` is Ax, and `work` has as much room.
+  Findings run(const T* fitted, T* work) {
+    const Solver solver = job_.settings.solver;
+    Findings found{.solver = solver, .prior = job_.settings.prior};
+    describe(found);
 
-double inflation(double coherence) { return 1 / std::max(1 - coherence, 1e-12); }
+    // A solver that stops on a tolerance leaves a little of its error in the residual.
+    const double noise =
+        answer_.noise + (kDefaultTol * variance_ + 100 * kLeastNoise<T> * energy_) / rows_ + 1e-30;
+    const Scores residual =
+        job_.likelihood.score(signal_.observed, fitted, noise, job_.rows(), work);
+    // The second term allows for a quantiser that has only a few measurements near its thresholds.
+    const bool fits = residual.energy <= kSignificant * (residual.curvature +
+                                                         kSignificant / (rows_ * noise));  // Test 1
 
-/// Test 3. Returns the worst inflation.
-template <class T>
-double widen_error_bars(const Job<T>& job, std::span<const std::size_t> columns,
-                        std::span<const double> coherence, Answer<T>& answer) {
-  const double worst = coherence.empty() ? 1 : inflation(std::ranges::max(coherence));
-  for (std::size_t i = 0; worst > kDoubtfulInflation && i < columns.size(); ++i) {
-    for (std::size_t first = 0; first < job.columns(); first += job.layout.snapshot_size()) {
-      for (std::size_t part = 0; part < job.layout.parts; ++part) {
-        const std::size_t j = first + columns[i] * job.layout.parts + part;
-        // At worst the whole of the element belongs to its neighbour.
-        const double var = answer.var.data()[j];
-        answer.var.data()[j] = static_cast<T>(
-            std::min(var * inflation(coherence[i]), var + std::pow(answer.x.data()[j], 2)));
-      }
+    found.contradicts_prior = found.imprecise && contradicts_prior();  // Test 2
+
+    const ColumnsInUse<T> columns(job_, answer_.x, answer_.var);  // Test 3
+    found.coherent = columns.worst_inflation() > kDoubtfulInflation;
+    found.uneven = columns.crowd_some_rows(answer_.active, found.non_zeros);
+    // A convex method gives the minimum that was asked for, whatever its columns are like.
+    const bool columns_suit = (is_convex(solver) || columns.worst_inflation() <= kWrongInflation) &&
+                              (solver != Solver::kAmp || suits_amp<T>(job_.a, job_.layout.parts));
+
+    found.status = found.contradicts_prior || !columns_suit ? Status::kUnsuited
+                   : answer_.converged && fits              ? Status::kOk
+                                                            : Status::kNotConverged;
+    const bool is_in_doubt =
+        found.coherent || found.uneven || (!columns.empty() && found.imprecise && found.crowded);
+    constexpr double kFlaggedHandicap = 10;
+    found.log_score =
+        log_prediction_error(residual) + std::log(found.status != Status::kOk ? kFlaggedHandicap
+                                                  : is_in_doubt               ? kDoubtfulInflation
+                                                                              : 1);
+    if (std::isnan(found.log_score + energy_ + variance_)) found.log_score = HUGE_VAL;
+
+    if (found.coherent) columns.widen_error_bars(answer_);
+    if (noise_may_be_signal()) {
+      const bool may_have_a_tail =
+          solver == Solver::kSbl || (found.imprecise && !is_convex(solver));
+      const double unseen = energy_of_a_dense_signal() +
+                            (may_have_a_tail ? energy_of_a_tail(found.imprecise ? 0.5 : 1) : 0);
+      view(answer_.var.data(), job_.columns()) +=
+          static_cast<T>(unseen / static_cast<double>(job_.columns()));
     }
+    return found;
   }
-  return worst;
-}
 
-/// Whether the columns in use crowd into some of the rows, as in one block of a block-diagonal
-/// matrix. They can then fit anything there, though they are few beside all the rows.
-template <class T>
-bool crowds_some_rows(const Job<T>& job, const T* active, double count,
-                      std::span<const double> coherence) {
-  // Columns that share n rows have a coherence of 2 ln N / n by chance, which rules most cases out.
-  const double mean_coherence =
-      std::reduce(coherence.begin(), coherence.end()) / static_cast<double>(coherence.size());
-  const double fewest_rows =
-      2 * std::log(job.layout.elements) / (mean_coherence * static_cast<double>(job.layout.parts));
-  if (!(fewest_rows < static_cast<double>(job.a.rows()) && count > kCrowded / 2 * fewest_rows) ||
-      !job.a.can_factorise() || job.a.source->storage == OperatorModel::Storage::kTransform)
-    return false;
-  const Matrix& footprints = job.a.footprints();
-  Vector load = Vector::Zero(footprints.rows());
-  double own = 0;
-  for (Index j = 0; j < footprints.cols(); ++j) {
-    if (active[j * job.layout.parts] < 0.5) continue;
-    load += footprints.col(j);
-    own += footprints.col(j).squaredNorm();
+ private:
+  auto x() const { return view<const T>(answer_.x.data(), job_.columns()); }
+
+  /// What the answer looks like, which says what else may be worth trying.
+  void describe(Findings& found) const {
+    const double active = view(answer_.active.data(), job_.columns()).sum();
+    found.non_zeros = active / rows_ * static_cast<double>(job_.a.rows());
+    found.imprecise = variance_ > kImprecise * energy_;
+    found.crowded = active > kCrowded * rows_;
+    if (found.imprecise || found.crowded || !answer_.converged) {
+      found.skew = x().cube().sum() / (x().abs().cube().sum() + 1e-30);
+      const double kurtosis = x().square().square().sum() * active / (energy_ * energy_);
+      found.has_levels = std::abs(found.skew) > 0.5 || kurtosis < 2.25;
+    }
+    const bool is_dense =
+        found.crowded && (found.imprecise || 2 * active > static_cast<double>(job_.columns()));
+    found.off_centre =
+        zeros_are_off_centre() || (is_dense && std::abs(sum_over_elements(x(), job_.layout)) >
+                                                   kSignificant * std::sqrt(energy_));
   }
-  const double others_a_row = (load.squaredNorm() - own) / load.sum();
-  return others_a_row > std::max(kCrowded / 2, 1.25 * load.mean());
-}
 
-template <class T>
-bool assumes_orthogonal_columns(const Job<T>& job) {
-  // A denoiser treats neighbours together, and the bands of a basis have error bars only in the
-  // mean.
-  return job.settings.solver != Solver::kEp && job.settings.solver != Solver::kSbl &&
-         !job.prior->calls_back() && !job.a.samples_transform_in_basis();
-}
-
-/// Whether values that should be Gaussian have tails far too heavy for that.
-template <class T>
-bool has_heavy_tails(const T* values, std::size_t size) {
-  const auto squares = (view(values, size) / view(values, size).abs().maxCoeff()).square();
-  const double excess = squares.square().mean() / std::pow(squares.mean(), 2) - 3;
-  return excess > 1 + kSignificant * std::sqrt(24 / static_cast<double>(size));
-}
-
-/// A strong direction of A, such as a common mean, correlates the errors and so inflates their sum.
-template <class T>
-bool zeros_are_off_centre(const Job<T>& job, const ZerosSummary& zeros) {
-  constexpr double kMostInflation = 10;
-  return zeros.mean_z > kSignificant &&
-         zeros.mean_z >
-             kSignificant * std::sqrt(std::min(job.a.template spectral_spread<T>(job.layout.parts),
-                                               kMostInflation));
-}
-
-/// Test 2. A prior that is far too narrow leaves much of x to a learned noise. What it does explain
-/// is then larger than it allows, or is lost in that noise.
-template <class T>
-bool contradicts_prior(const Job<T>& job, const Signal<T>& signal, double energy, double variance) {
-  const Answer<T>& answer = signal.answer;
-  if (signal.given_noise || !job.prior->is_distribution() || variance < kImprecise * energy)
-    return false;
-  if (variance > energy && answer.noise * static_cast<double>(job.rows()) > 2 * (energy + variance))
-    return true;
-  if (!answer.prior.is_spike_and_slabs()) return false;
-  // An element's energy is chi-squared under each slab, with a degree of freedom for each real.
-  const auto reals = static_cast<double>(job.layout.parts * job.layout.snapshots);
-  const auto elements = static_cast<double>(job.layout.elements);
-  double mean = 0, square = 0;
-  for (const Component& slab : answer.prior.list) {
-    mean += slab.weight * reals * slab.variance;
-    square += slab.weight * reals * (reals + 2) * slab.variance * slab.variance;
+  /// A strong direction of A, such as a common mean, correlates the errors and so inflates their
+  /// sum.
+  bool zeros_are_off_centre() const {
+    const double z = answer_.zeros.mean_z / kSignificant;
+    return z > 1 && z * z > std::min(job_.a.template spectral_spread<T>(job_.layout.parts), 10.0);
   }
-  return energy + variance >
-         std::max(2 * elements * mean,
-                  elements * mean + 3.5 * std::sqrt(elements * (square - mean * mean)));
-}
 
-/// Test 4. Returns the variance to add to each real.
-template <class T>
-double variance_hidden_in_noise(const Job<T>& job, const Signal<T>& signal) {
-  // An answer that was chosen to fit overstates its own merit, so only this share of it counts.
-  constexpr double kTempering = 1.0 / 8;
-  if (!learns_sparse_prior(job.options) || signal.given_noise || !job.likelihood.is_additive() ||
-      job.rows() >= job.columns())
-    return 0;
-  const auto rows = static_cast<double>(job.rows());
-  const double unexplained = rows * signal.answer.left_out_error;
-  const double energy = view<T>(signal.y, job.rows()).square().sum();
-  if (!(unexplained < energy)) return energy / static_cast<double>(job.columns());
-  const double nats_gained = rows / 2 * std::log(energy / unexplained);
-  return std::exp(-kTempering * nats_gained) * unexplained / static_cast<double>(job.columns());
-}
-
-template <class T>
-bool has_a_mean(const Job<T>& job, const T* x) {
-  const std::size_t parts = job.layout.parts;
-  const auto values = MatrixOf<T>::Map(x, parts, job.columns() / parts);
-  return values.rowwise().sum().norm() > kSignificant * values.norm();
-}
-
-template <class T>
-Findings judge(const Job<T>& job, Signal<T>& signal, const T* fitted, T* work) {
-  Answer<T>& answer = signal.answer;
-  if (answer.has_yielded)
-    return {.status = Status::kUnsuited, .solver = job.settings.solver, .coherent = true};
-  const auto x = view<T>(answer.x, job.columns());
-  const auto rows = static_cast<double>(job.rows());
-  const double energy = x.square().sum();
-  const double variance = view<T>(answer.var, job.columns()).sum();
-  // A solver that stops on a tolerance leaves a little of its error in the residual.
-  const double noise =
-      answer.noise + (kDefaultTol * variance + 100 * kLeastNoise<T> * energy) / rows + 1e-30;
-  const Scores residual = job.likelihood.score(signal.observed, fitted, noise, job.rows(), work);
-  const bool fits = residual.energy <=
-                    kMostMisfit * (residual.curvature + kMostMisfit / (rows * noise));  // Test 1
-  const bool prior_fits = job.learns_prior() || !contradicts_prior(job, signal, energy, variance);
-  const auto columns =
-      assumes_orthogonal_columns(job) ? columns_in_use<T>(job, answer.x, answer.var) : Indices{};
-  const std::vector<double> coherence = job.a.template coherence<T>(columns, job.layout.parts);
-  const double inflation = widen_error_bars(job, columns, coherence, answer);
-  // A convex method gives the minimum that was asked for, whatever its columns are like.
-  const bool suited =
-      prior_fits && (is_convex(job.settings.solver) || inflation <= kWrongInflation) &&
-      (job.settings.solver != Solver::kAmp || suits_amp<T>(job.a, job.layout.parts));
-
-  Findings found{!suited                    ? Status::kUnsuited
-                 : answer.converged && fits ? Status::kOk
-                                            : Status::kNotConverged,
-                 job.settings.solver, job.settings.prior};
-  found.contradicts_prior = !prior_fits;
-  found.coherent = inflation > kDoubtfulInflation;
-  const double density = view<T>(answer.active, job.columns()).sum() / rows;
-  found.imprecise = variance > kImprecise * energy;
-  found.non_zeros = density * static_cast<double>(job.a.rows());
-  found.crowded = density > kCrowded;
-  found.uneven =
-      crowds_some_rows<T>(job, answer.active, found.non_zeros, coherence) ||
-      (found.imprecise && job.likelihood.is_additive() && has_heavy_tails(work, job.rows()));
-  if (found.imprecise || found.crowded || found.status != Status::kOk) {
-    found.skew = x.cube().sum() / (x.abs().cube().sum() + 1e-30);
-    const double kurtosis = x.square().square().sum() * density * rows / (energy * energy);
-    found.has_levels = std::abs(found.skew) > 0.5 || kurtosis < 2.25;
+  /// A prior that is far too narrow leaves much of x to a learned noise. What it does explain is
+  /// then lost in that noise, or larger than it allows.
+  bool contradicts_prior() const {
+    if (job_.learns_prior() || !job_.prior->is_distribution() || signal_.given_noise) return false;
+    const double explained = energy_ + variance_;
+    if (variance_ > energy_ && answer_.noise * rows_ > 2 * explained) return true;
+    if (!answer_.prior.is_spike_and_slabs()) return false;
+    // An element's energy is chi-squared under each slab, with a degree of freedom for each real.
+    const auto reals = static_cast<double>(job_.layout.parts * job_.layout.snapshots);
+    const auto elements = static_cast<double>(job_.layout.elements);
+    double mean = 0, square = 0;
+    for (const Component& slab : answer_.prior.list) {
+      mean += slab.weight * reals * slab.variance;
+      square += slab.weight * reals * (reals + 2) * slab.variance * slab.variance;
+    }
+    const double excess = explained - elements * mean;
+    return excess > elements * mean && excess > 3.5 * std::sqrt(elements * (square - mean * mean));
   }
-  found.off_centre =
-      zeros_are_off_centre(job, answer.zeros) ||
-      (found.crowded &&
-       (found.imprecise || 2 * found.non_zeros > static_cast<double>(job.layout.elements)) &&
-       has_a_mean(job, answer.x.data()));
 
-  Eigen::ArrayX<T>::Map(answer.var, job.columns()) +=
-      static_cast<T>(variance_hidden_in_noise(job, signal));
-
-  double error = answer.left_out_error;
-  if (job.likelihood.is_additive()) {
+  /// In the caller's units.
+  double log_prediction_error(const Scores& residual) const {
+    // Each learned parameter of the prior flatters the fit, as in Akaike's criterion.
+    const double parameters =
+        job_.learns_prior() ? 2.0 * static_cast<double>(answer_.prior.list.size()) : 0;
+    if (!job_.likelihood.is_additive())
+      return std::log(answer_.left_out_error) + 2 * parameters / rows_;
     // No solver predicts a measurement that it was not shown better than one that it was.
-    error = std::max(error, residual.prediction_error);
+    const double error = std::max(answer_.left_out_error, residual.prediction_error) *
+                         static_cast<double>(job_.layout.parts);
+    return std::log(error) + 2 * parameters / rows_ + 2 * std::log(signal_.unit * job_.gain);
   }
-  const double squared_unit = job.likelihood.is_additive() ? 2 * std::log(signal.unit * job.gain) +
-                                                                 std::log(job.layout.parts)
-                                                           : 0;
-  const double handicap =
-      found.status != Status::kOk ? kFlaggedHandicap
-      : found.coherent || found.uneven || (!columns.empty() && found.imprecise && found.crowded)
-          ? kDoubtfulInflation
-          : 1;
-  // Each learned parameter of the prior flatters the fit, as in Akaike's criterion.
-  const double parameters =
-      job.learns_prior() ? 2.0 * static_cast<double>(answer.prior.list.size()) : 0;
-  found.log_score = std::log(error * handicap) + 2 * parameters / rows + squared_unit;
-  if (std::isnan(found.log_score + energy + variance)) found.log_score = HUGE_VAL;
-  return found;
-}
+
+  /// Whether part of x could pass for noise, since there are too few measurements to pin it down.
+  bool noise_may_be_signal() const {
+    return learns_sparse_prior(job_.options) && !signal_.given_noise &&
+           job_.likelihood.is_additive() && job_.rows() < job_.columns();
+  }
+
+  /// If the answer predicts little better than x = 0 does, x may be too dense to recover.
+  double energy_of_a_dense_signal() const {
+    // An answer that was chosen to fit overstates its own merit, so only this share of it counts.
+    constexpr double kTempering = 1.0 / 8;
+    const double y_energy = view(signal_.y.data(), job_.rows()).square().sum();
+    const double unexplained = std::min(y_energy, rows_ * answer_.left_out_error);
+    if (unexplained == 0) return 0;
+    const double nats_gained = rows_ / 2 * std::log(y_energy / unexplained);
+    return std::exp(-kTempering * nats_gained) * unexplained;
+  }
+
+  /// The entries of a compressible x span many octaves, and grow more numerous down to the limit of
+  /// detection and beyond. Each one in the lowest octave, over `expected_ratio` times those in the
+  /// next, implies about three times the limit's energy below it. A flat density has a ratio of
+  /// 1/2.
+  double energy_of_a_tail(double expected_ratio) const {
+    const Layout& layout = job_.layout;
+    const auto reals = static_cast<double>(layout.parts * layout.snapshots);
+    const double limit =
+        answer_.noise * (reals - static_cast<double>(layout.parts) + 2 * std::log(layout.elements));
+    Eigen::ArrayXd sizes = sum_by_element(x().square(), layout).template cast<double>() / limit;
+    if (const Vector& scale = job_.a.column_scale(); scale.size() > 0)
+      sizes *= scale.array().square();
+    const auto is_active = view(answer_.active.data(), job_.columns())(
+                               Eigen::seqN(0, layout.elements, layout.parts)) > T(0.5);
+    const auto count_from = [&](double least) {
+      return static_cast<double>((is_active && sizes >= least).count());
+    };
+    const double second_octave = count_from(4) - count_from(16);
+    if (count_from(16) < std::max(2.0, second_octave / 2)) return 0;  // Its sizes end too soon
+    return 3 * limit *
+           std::max(count_from(0) - count_from(4) - expected_ratio * second_octave, 0.0);
+  }
+
+  const Job<T>& job_;
+  const Signal<T>& signal_;
+  Answer<T>& answer_;
+  double rows_;
+  double energy_;    ///< Of x
+  double variance_;  ///< Summed
+};
 
 }  // namespace
 
@@ -281,8 +193,12 @@ std::vector<Findings> check(const Job<T>& job, std::span<Signal<T>* const> signa
   }
   job.map->forward(estimates, fitted.first(signals.size()), job.sparse_products());
   std::vector<Findings> findings(signals.size());
-  for (std::size_t i = 0; i < signals.size(); ++i)
-    findings[i] = judge(job, *signals[i], fitted[i], fitted.back());
+  for (std::size_t i = 0; i < signals.size(); ++i) {
+    findings[i] =
+        signals[i]->answer.has_yielded
+            ? Findings{.status = Status::kUnsuited, .solver = job.settings.solver, .coherent = true}
+            : AnswerCheck<T>(job, *signals[i]).run(fitted[i], fitted.back());
+  }
   return findings;
 }
 
@@ -295,30 +211,9 @@ bool suits_amp(const OperatorModel& a, std::size_t parts) {
          a.column_scale().size() == 0;
 }
 
-template <class T>
-double worst_coherence(const Job<T>& job, const T* x) {
-  if (!assumes_orthogonal_columns(job)) return 0;
-  const std::vector<double> coherence =
-      job.a.template coherence<T>(columns_in_use<T>(job, x, nullptr), job.layout.parts);
-  const double worst = coherence.empty() ? 0 : std::ranges::max(coherence);
-  return inflation(worst) > kDoubtfulInflation ? worst : 0;
-}
-
-template <class T>
-bool is_hopeless(const Job<T>& job, const T* x) {
-  Index largest = 0;
-  view(x, job.layout.snapshot_size()).abs().maxCoeff(&largest);
-  return assumes_orthogonal_columns(job) &&
-         inflation(job.a.template coherence<T>(std::array{largest / job.layout.parts},
-                                               job.layout.parts)[0]) > kWrongInflation;
-}
-
-#define UNMIX_INSTANTIATE(T)                                                        \
-  template std::vector<Findings> check(const Job<T>&, std::span<Signal<T>* const>); \
-  template bool suits_amp<T>(const OperatorModel&, std::size_t);                    \
-  template bool is_hopeless(const Job<T>&, const T*);                               \
-  template double worst_coherence(const Job<T>&, const T*);
-UNMIX_INSTANTIATE(float)
-UNMIX_INSTANTIATE(double)
+template std::vector<Findings> check(const Job<float>&, std::span<Signal<float>* const>);
+template std::vector<Findings> check(const Job<double>&, std::span<Signal<double>* const>);
+template bool suits_amp<float>(const OperatorModel&, std::size_t);
+template bool suits_amp<double>(const OperatorModel&, std::size_t);
 
 }  // namespace unmix::recovery

@@ -3,6 +3,7 @@
 
 #include "recover/call.h"
 #include "recover/signal.h"
+#include "recover/views.h"
 
 namespace unmix::recovery {
 

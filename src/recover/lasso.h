@@ -6,9 +6,8 @@
 #pragma once
 
 #include "model/soft_threshold.h"
-#include "recover/check.h"
+#include "recover/columns_in_use.h"
 #include "recover/lasso_posterior.h"
-#include "recover/validate.h"
 
 UNMIX_KERNEL_BEGIN
 
@@ -190,7 +189,8 @@ class Lasso {
     if (is_within(kTightTol)) return true;
     if (job_.options.lam || !is_within(kDefaultTol)) return false;
     // F is nearly flat between columns that are alike, so there a small gap can hide a smeared x.
-    return is_within(kDefaultTol * std::pow(1 - worst_coherence<T>(job_, signal.now.x), 2));
+    const double inflation = ColumnsInUse<T>(job_, signal.now.x, nullptr).worst_inflation();
+    return inflation <= kDoubtfulInflation || is_within(kDefaultTol / (inflation * inflation));
   }
 
   /// The largest slope in a direction that no bound closes.

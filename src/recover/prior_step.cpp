@@ -1,28 +1,15 @@
 #include "recover/prior_step.h"
 
-#include "recover/check.h"
 #include "recover/starting_prior.h"
 #include "recover/validate.h"
 
 namespace unmix::recovery {
 namespace {
 
-template <class T>
-auto view(T* values, std::size_t size) {
-  return Eigen::ArrayX<std::remove_const_t<T>>::Map(values, static_cast<Index>(size));
-}
-
 /// Whether scaling x by positive numbers leaves the bounds as they are.
 bool limits_only_the_sign(const Bounds& bounds) {
   return (bounds.lower == 0 || std::isinf(bounds.lower)) &&
          (bounds.upper == 0 || std::isinf(bounds.upper));
-}
-
-/// The sum over the elements.
-template <class Values>
-std::complex<double> sum_of(const Values& values, std::size_t parts) {
-  if (parts == 1) return values.sum();
-  return {values(Eigen::seq(0, Eigen::last, 2)).sum(), values(Eigen::seq(1, Eigen::last, 2)).sum()};
 }
 
 }  // namespace
@@ -143,8 +130,8 @@ void PriorStep<T>::move_centre(Iterate<T>& now) const {
   double curvature = 0;
   for (const Component& each : now.prior.list)
     curvature += each.weight * now.v1 / (each.variance + now.v1);
-  now.centre +=
-      sum_of(pull, job_.layout.parts) / (curvature * static_cast<double>(size / job_.layout.parts));
+  now.centre += sum_over_elements(pull, job_.layout) /
+                (curvature * static_cast<double>(size / job_.layout.parts));
 }
 
 /// Signs alone say nothing of the scale, which would drift.
@@ -175,7 +162,7 @@ ZerosSummary PriorStep<T>::summarise_zeros(const Iterate<T>& now) const {
   const auto freedom = static_cast<double>(parts * snapshots);
   const double count = is_zero.sum() / freedom;
   if (!(count > 1)) return {};
-  const double mean = std::abs(sum_of(is_zero * noise, parts));
+  const double mean = std::abs(sum_over_elements(is_zero * noise, job_.layout));
   // This also keeps the fourth powers of large entries, which have no weight, from overflowing.
   noise = noise.square().min(T(1e6));
   const double first = (is_zero * noise).sum() / count;
@@ -183,53 +170,12 @@ ZerosSummary PriorStep<T>::summarise_zeros(const Iterate<T>& now) const {
   if (freedom == 1) {
     second = (is_zero * noise.square()).sum() / count;
   } else {
-    const Eigen::ArrayX<T> energies = noise.reshaped(parts, elements * snapshots)
-                                          .colwise()
-                                          .sum()
-                                          .reshaped(elements, snapshots)
-                                          .rowwise()
-                                          .sum();
+    const Eigen::ArrayX<T> energies = sum_by_element(noise, job_.layout);
     second = (is_zero(Eigen::seqN(0, elements, parts)) * energies.square()).sum() / count;
   }
   const double excess = second / (first * first * (1 + 2 / freedom)) - 1;
   return {excess, excess * std::sqrt(count * freedom * (freedom + 2) / 8),
           mean / std::sqrt(count * first)};
-}
-
-template <class T>
-bool PriorStep<T>::is_incomplete(Messages<T>& signal) const {
-  constexpr double kNearNoise = 100;
-  const Iterate<T>& now = signal.now;
-  const std::vector<Component>& list = now.prior.list;
-  const ZerosSummary zeros = signal.answer.zeros = summarise_zeros(now);
-  if (!job_.learns_prior() || !now.prior.is_spike_and_slabs() ||
-      list.size() == Mixture::kMaxComponents / 2 ||
-      now.v1 < kNearNoise * kLeastNoise<T> * signal.power)
-    return false;
-
-  // With a non-zero for every other measurement, a slab near the noise would only replace it.
-  if (2 * (1 - list[0].weight) * static_cast<double>(job_.columns()) >
-      static_cast<double>(job_.rows()))
-    return false;
-
-  // Small entries that were taken for noise show only faintly, as kurtosis. The fewer entries the
-  // slabs expect near the noise, the less they have tested that, and the less of a hint is needed.
-  double near_noise = 0;
-  for (const Component& slab : std::span(list).subspan(1))
-    near_noise += slab.weight * static_cast<double>(job_.layout.elements) *
-                  std::sqrt(std::min(kNearNoise * now.v1 / slab.variance, 1.0));
-  return zeros.kurtosis_z > 3.5 + std::log(std::min(near_noise / 3, 1.0));
-}
-
-template <class T>
-void PriorStep<T>::grow(Messages<T>& signal) const {
-  constexpr double kShare = 0.15;  // Of the spike's weight
-  std::vector<Component>& list = signal.now.prior.list;
-  // With this variance the slab would explain the kurtosis.
-  const double variance =
-      signal.now.v1 * std::sqrt(std::max(signal.answer.zeros.excess_kurtosis / kShare, 4.0));
-  list.push_back({kShare * list[0].weight, 0, variance});
-  list[0].weight *= 1 - kShare;
 }
 
 /// A prior learned on columns of equal norm leaves some noise in each, which a faint column would

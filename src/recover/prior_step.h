@@ -22,11 +22,8 @@ class PriorStep {
     for (State* signal : signals) hold_scale(*signal);
   }
 
-  /// Tests the elements that the prior takes for 0. Returns whether it is a learned sparse prior
-  /// that may be missing entries far smaller than the rest.
-  bool is_incomplete(Messages<T>& signal) const;
-  /// Gives such a prior another slab, near the noise.
-  void grow(Messages<T>& signal) const;
+  /// Empty unless the prior is a spike and slabs.
+  ZerosSummary summarise_zeros(const Iterate<T>& now) const;
   /// Makes the current iterate the answer.
   void finish(Messages<T>& signal);
 
@@ -45,7 +42,6 @@ class PriorStep {
   void widen_final_variance(Iterate<T>& now);
   void restore_unmeasured(const Iterate<T>& now, Answer<T>& answer) const;
   bool prefers_prior_on_x(Iterate<T>& now);
-  ZerosSummary summarise_zeros(const Iterate<T>& now) const;
 
   const Job<T>& job_;
   Padded<T> scale_;

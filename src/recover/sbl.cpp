@@ -65,9 +65,7 @@ class Sbl {
     const MatrixOf<E> mean = rotation_.size() > 0 ? outer<E>(average.mean.transpose(), rotation_)
                                                   : average.mean.transpose();
     const Vector active = average.active;
-    const Vector variance =
-        (average.variance.array() + unseen_energy(average) / static_cast<double>(active.size())) /
-        (kParts * mean.cols());
+    const Vector variance = average.variance / (kParts * mean.cols());
     std::copy_n(reinterpret_cast<const double*>(mean.data()), job.columns(), answer.x.data());
     for (std::size_t i = 0; i < job.columns(); ++i) {
       answer.var.data()[i] = static_cast<T>(variance[i / kParts % mean.rows()]);
@@ -107,23 +105,6 @@ class Sbl {
   }
 
   double samples() const { return static_cast<double>(input_.y.size()); }
-
-  /// Of a compressible x, what passes for noise is mostly its tail of small entries. That shows as
-  /// entries that grow more numerous, octave by octave, all the way down to the limit of detection.
-  /// Continued below it, each extra entry of the lowest octave implies about this much energy.
-  double unseen_energy(const SupportAverage<E>& average) const {
-    const Vector& energies = model_.posterior.dictionary().energies;
-    if (input_.given_noise || input_.y.rows() >= energies.size()) return 0;
-    const double limit = average.noise * (static_cast<double>(input_.y.cols() - 1) +
-                                          std::log(energies.size()) / NoiseModel<E>::kHalf);
-    const Eigen::ArrayXd sizes =
-        average.mean.colwise().squaredNorm().transpose().cwiseProduct(energies) / limit;
-    const auto count_from = [&](double least) {
-      return static_cast<double>((average.active.array() > 0.5 && sizes >= least).count());
-    };
-    const double extra = (count_from(0) - count_from(4)) - (count_from(4) - count_from(16));
-    return count_from(16) < 2 ? 0 : 3 * limit * std::max(extra, 0.0);
-  }
 
   /// A sweep costs N k^2 operations, and more members than measurements need several snapshots.
   Index most_members(const Dictionary<E>& dictionary) const {

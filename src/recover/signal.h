@@ -22,6 +22,10 @@ inline constexpr double kDefaultTol = 0.05;
 inline constexpr int kDefaultMaxIter = 200;
 /// An answer is imprecise if its variance is above this share of its energy.
 inline constexpr double kImprecise = 0.01;
+/// With more non-zeros than this for each measurement, an answer may be fitting anything.
+inline constexpr double kCrowded = 0.35;
+/// A statistic this many standard errors out is not chance, even over a large batch.
+inline constexpr double kSignificant = 4;
 
 /// The pseudo-data of the elements that a sparse prior takes for 0, which should be mere noise.
 struct ZerosSummary {

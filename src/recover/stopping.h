@@ -1,9 +1,9 @@
 // When message passing stops, and how much it damps until then.
 #pragma once
 
-#include "recover/check.h"
+#include "recover/columns_in_use.h"
+#include "recover/prior_growth.h"
 #include "recover/prior_step.h"
-#include "recover/validate.h"
 #include "simd/sweep.h"
 
 UNMIX_KERNEL_BEGIN
@@ -59,9 +59,10 @@ class Convergence {
     const bool is_finite =
         std::isfinite(signal.now.left_out_error + signal.now.v1 + step.energy + step.variance);
     bool converged = is_finite && (tol_ == 0 ? is_last : has_settled(step));
-    if (converged && growth_has_paid(signal) && prior_step.is_incomplete(signal) && !is_last) {
+    if (converged) signal.answer.zeros = prior_step.summarise_zeros(signal.now);
+    if (converged && growth_has_paid(signal) && may_miss_small_entries(job_, signal) && !is_last) {
       before_growth_ = signal.now;
-      prior_step.grow(signal);
+      add_slab(signal);
       converged = false;
       steps_ = steps_without_gain_ = 0;
       least_step_energy_ = HUGE_VAL;
@@ -69,7 +70,7 @@ class Convergence {
     steps_without_gain_ =
         is_improving_ || step.energy < least_step_energy_ ? 0 : steps_without_gain_ + 1;
     const bool yields = job_.settings.yields_to_coherence && signal.answer.iterations == 2 &&
-                        is_hopeless<T>(job_, signal.now.mean);
+                        ColumnsInUse<T>(job_, signal.now.mean).worst_inflation() > kWrongInflation;
     const bool is_lost =
         !is_finite || yields ||
         (tol_ > 0 && (steps_without_gain_ * (1 - damping_) > kPatience ||

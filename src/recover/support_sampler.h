@@ -1,27 +1,21 @@
 // A Gibbs sampler over the supports of a sparse x, with the values and the noise integrated out.
-// The density of x is uniform beforehand. A non-zero's prior variance over the noise is t, drawn
-// from an inverse exponential law of scale tau, which makes x Student's t with two degrees of
-// freedom: a few entries may be far larger than the rest. With k other members, N columns, and X
-// the energy of a member's values over the noise of a part:
+// The density of x is uniform beforehand. With k other members and N columns, a move is:
 //
-//   a member leaves, or a new place opens with t from its prior                          (1)
-//   the place stays empty with weight 1, or goes to column j with weight
-//       (j's Bayes factor) / (N - k)                                                     (2)
-//   after each sweep  t = (tau + X / 2) / Gamma(1 + reals / 2),                          (3)
-//   and tau = Gamma(k) / sum(1 / t)                                                      (4)
+//   a member leaves its place, or a new place opens with a variance from the slab's prior     (1)
+//   the place stays empty with weight 1, or takes column j with weight
+//   (its Bayes factor) / (N - k)                                                              (2)
 //
 // Two neighbours can stand in for a column between them so well that neither can leave alone. So:
 //
 //   a member moves by a Metropolis step with its partner's place summed over,
-//   and that place is then drawn by Eq. 2                                                (5)
+//   and that place is then drawn by Eq. 2                                                     (3)
 #pragma once
 
 #include <numeric>
 
 #include "core/parallel.h"
-#include "simd/random.h"
+#include "recover/slab_prior.h"
 #include "steps/noise_model.h"
-#include "steps/support_posterior.h"
 
 namespace unmix::recovery {
 
@@ -42,24 +36,20 @@ class SupportSampler {
         sign_(sign),
         most_members_(most_members),
         energies_(posterior.dictionary().energies),
-        reals_(2 * kHalf * posterior.snapshots()),
-        multipliers_(energies_.size()),
         weights_(energies_.size()),
         order_(energies_.size()) {
     for (Index k = 0; k < std::min(most_members, energies_.size()); ++k)
       log_priors_.push_back(
           log_priors_.back() +
           std::log(static_cast<double>(k + 1) / static_cast<double>(energies_.size() - k)));
-    choose_units();
     sort_columns();
-    draw_tau();
   }
 
   /// Gives each member about one move, and tells `visit` after each whether the state is new.
   template <class Visit>
   void sweep(const Visit& visit) {
     heartbeat();
-    draw_scales();
+    slab_.redraw(noise());
     for (Index member = 0; member < posterior_.size(); ++member) move_pair(member);
     visit(true);
     for (Index moves = 3 * posterior_.size() / 2 + 8; moves > 0; --moves) visit(move());
@@ -83,7 +73,7 @@ class SupportSampler {
   double log_posterior() const {
     constexpr double kWrongSign = 100;  // Nats. The chain leaves such states, but may start in one
     return log_priors_[posterior_.size()] - exponent() * std::log(energy()) -
-           reals_ / 2 * posterior_.log_determinant -
+           slab_.reals / 2 * posterior_.log_determinant -
            kWrongSign * static_cast<double>(count_wrong_signs());
   }
 
@@ -93,16 +83,13 @@ class SupportSampler {
                                         std::max(noise_model_.samples - 1 / kHalf, 1.0));
   }
 
-  /// Whether the prior describes x times the column norms.
-  bool is_scaled() const { return is_scaled_; }
-
  private:
   /// Eqs. 1 and 2. Returns whether the state changed.
   bool move() {
     const bool opens = random_.uniform() < kOpening;
     if (opens ? posterior_.size() >= most_members_ : posterior_.size() == 0) return false;
     const Index member = opens ? kNone : static_cast<Index>(random_.below(posterior_.size()));
-    const double t = opens ? tau_ / gamma(1) : scale_of(member);
+    const double t = opens ? slab_.draw() : slab_.scale_of(member);
     const Index old_column = opens ? kNone : posterior_.column_of(member);
     const Index column = draw(weigh(member, t), old_column);
     if (column == old_column) return false;
@@ -130,14 +117,14 @@ class SupportSampler {
     return false;
   }
 
-  /// Eq. 5, for a member that has a partner.
+  /// Eq. 3, for a member that has a partner.
   void move_pair(Index member) {
     const Index partner = partner_of(member);
     if (partner == kNone) return;
     const Index old_first = posterior_.column_of(member);
     const Index old_second = posterior_.column_of(partner);
-    const double first_t = scale_of(member);
-    const double second_t = scale_of(partner);
+    const double first_t = slab_.scale_of(member);
+    const double second_t = slab_.scale_of(partner);
     const Index wrong_signs = count_wrong_signs();
     const double log_old = weigh(partner, second_t).log_total();
     posterior_.remove(partner);
@@ -162,31 +149,8 @@ class SupportSampler {
     add(old_second, second_t);
   }
 
-  /// Eqs. 3 and 4. It also clears the rounding that the moves have gathered.
-  void draw_scales() {
-    const double variance = noise();
-    for (Index i = 0; i < posterior_.size(); ++i) {
-      const Index column = posterior_.column_of(i);
-      const double energy = 2 * kHalf * posterior_.mean.row(i).squaredNorm() / variance +
-                            reals_ * posterior_.variance_of(i);
-      posterior_.members[i].ratio = ratio_of(
-          column, (tau_ + energy / (2 * multipliers_.data()[column])) / gamma(1 + reals_ / 2));
-    }
-    posterior_.refresh();
-    draw_tau();
-  }
-
-  double scale_of(Index member) const {
-    return posterior_.members[member].ratio / multipliers_.data()[posterior_.column_of(member)];
-  }
-
-  /// A larger ratio would be lost in rounding beside the column's energy.
-  double ratio_of(Index column, double t) const {
-    return std::min(t * multipliers_.data()[column], 1e24 / energies_[column]);
-  }
-
   void add(Index column, double t) {
-    if (column != kNone) posterior_.add(column, ratio_of(column, t));
+    if (column != kNone) posterior_.add(column, slab_.ratio_of(column, t));
   }
 
   void remove(Index column) {
@@ -207,7 +171,8 @@ class SupportSampler {
   double log_factor_of(Index member) const {
     if (sign_ * std::real(posterior_.mean(member, 0)) < 0) return -HUGE_VAL;
     return exponent() * std::log1p(posterior_.energy_explained_by(member) / energy()) -
-           reals_ / 2 * std::log(posterior_.members[member].ratio / posterior_.variance_of(member));
+           slab_.reals / 2 *
+               std::log(posterior_.members[member].ratio / posterior_.variance_of(member));
   }
 
   /// The weights of Eq. 2, each over exp(log_unit). Those of the candidates are in `weights_`.
@@ -230,9 +195,15 @@ class SupportSampler {
     const double empty = std::log(free_columns * kOpening / (1 - kOpening));
     // All the columns below this together would be drawn once in ten thousand moves.
     const double negligible = std::max(own, empty) - std::log(1e4 * free_columns);
-    const BayesFactors factors{t,          multipliers_,    posterior_.least_sparsity,
-                               reals_ / 2, energy() + lost, least,
-                               exponent(), sign_,           negligible};
+    const BayesFactors factors{t,
+                               slab_.multipliers(),
+                               posterior_.least_sparsity,
+                               slab_.reals / 2,
+                               energy() + lost,
+                               least,
+                               exponent(),
+                               sign_,
+                               negligible};
     const Candidates& candidates =
         leaves ? posterior_.candidates_without(member) : posterior_.candidates;
     const double peak = dispatch(active_isa(), [&](auto tag) {
@@ -290,35 +261,6 @@ class SupportSampler {
     return sign_ == 0 ? 0 : (sign_ * posterior_.mean.col(0).real().array() < 0).count();
   }
 
-  void draw_tau() {
-    double sum = 0;
-    for (Index i = 0; i < posterior_.size(); ++i) sum += 1 / scale_of(i);
-    // Entries too small for the data to tell from 0 are part of the noise.
-    const double least = 4 / (std::sqrt(reals_) * typical_energy_);
-    tau_ = posterior_.size() == 0
-               ? least / random_.uniform()
-               : std::max(gamma(static_cast<double>(posterior_.size())) / sum, least);
-  }
-
-  /// The prior is on x itself, unless the members' variances are decisively likelier with it on x
-  /// times the column norms, as when the columns are in different units.
-  void choose_units() {
-    const auto count = static_cast<double>(posterior_.size());
-    double plain = 0, scaled = 0, log_odds = 0;
-    for (Index i = 0; i < posterior_.size(); ++i) {
-      const double energy = energies_[posterior_.column_of(i)];
-      plain += 1 / posterior_.members[i].ratio;
-      scaled += 1 / (posterior_.members[i].ratio * energy);
-      log_odds -= std::log(energy);
-    }
-    is_scaled_ =
-        count > 0 && log_odds + count * std::log(plain / scaled) > std::log(energies_.size());
-    auto multipliers = Eigen::ArrayXd::Map(multipliers_, energies_.size());
-    multipliers = 1;
-    if (is_scaled_) multipliers = (energies_.array() > 0).select(energies_.array().inverse(), 1);
-    typical_energy_ = (multipliers * energies_.array()).mean();
-  }
-
   /// Columns are drawn in an order that the data decide, so shuffling them changes nothing.
   void sort_columns() {
     const double* const power = posterior_.candidates_of_empty_support().power;
@@ -326,32 +268,17 @@ class SupportSampler {
     std::ranges::sort(order_, std::greater(), [&](Index j) { return power[j]; });
   }
 
-  /// By the method of Marsaglia and Tsang, for a shape of 1 or more.
-  double gamma(double shape) {
-    const double d = shape - 1.0 / 3;
-    while (true) {
-      const double z = random_.normal();
-      const double v = std::pow(1 + z / std::sqrt(9 * d), 3);
-      if (v > 0 && std::log(random_.uniform()) < z * z / 2 + d * (1 - v + std::log(v)))
-        return d * v;
-    }
-  }
-
   SupportPosterior<E>& posterior_;
   NoiseModel<E> noise_model_;
   double sign_;
   Index most_members_;
   const Vector& energies_;
-  double reals_;                ///< In an element, over its snapshots
-  Padded<double> multipliers_;  ///< A column's prior variance over the noise is t times this
   Padded<double> weights_;
   std::vector<Index> order_;
   std::vector<double> log_priors_ = {0};  ///< Of a support of each size
   Members before_;
-  bool is_scaled_ = false;
-  double typical_energy_ = 1;
-  double tau_ = 1;
   RandomStream random_{0};
+  SlabPrior<E> slab_{posterior_, random_};
 };
 
 }  // namespace unmix::recovery
