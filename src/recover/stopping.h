@@ -69,7 +69,7 @@ class Convergence {
     }
     steps_without_gain_ =
         is_improving_ || step.energy < least_step_energy_ ? 0 : steps_without_gain_ + 1;
-    const bool yields = job_.settings.yields_to_coherence && signal.answer.iterations == 2 &&
+    const bool yields = job_.settings.yields_to_coherence && signal.answer.iterations == 1 &&
                         ColumnsInUse<T>(job_, signal.now.mean).worst_inflation() > kWrongInflation;
     const bool is_lost =
         !is_finite || yields ||
