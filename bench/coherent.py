@@ -15,7 +15,7 @@ DRAWS = 12
 
 
 def beside_sbl(case: str, a: np.ndarray, clean: np.ndarray, noise: float, goal: float) -> Row:
-    """``clean`` is Ax, ``[draws, snapshots, M]``. Each call has one draw, and does all its set-up."""
+    """``clean`` is Ax, ``[draws, snapshots, M]``. A call has one draw, and all its set-up."""
     random = np.random.default_rng(1)
     white = (
         complex_normal(random, *clean.shape)
@@ -47,7 +47,8 @@ def grids(native: Native) -> Iterator[Row]:
 
     for sensors, angles, snapshots in ((16, 128, 1), (16, 128, 20), (48, 400, 1), (48, 400, 20)):
         a = hard.steering(range(sensors), np.arange(angles) / angles)
-        case = f"recover, {sensors} sensors, {angles} angles, {snapshots} snapshot{'s' * (snapshots > 1)}"
+        taken = f"{snapshots} snapshots" if snapshots > 1 else "1 snapshot"
+        case = f"recover, {sensors} sensors, {angles} angles, {taken}"
         yield beside_sbl(case, a, waves(sensors, snapshots, 3, 1), 0.1, 5)
     a = hard.steering(range(312), np.arange(94) / 1024)
     yield beside_sbl("recover, a delay dictionary, 312x94", a, waves(312, 1, 6, 0.085), 0.01, 2)

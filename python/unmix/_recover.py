@@ -70,9 +70,9 @@ def recover(
             follows the residual.
         x0: A start, for all signals or for each.
         max_iter: By default 200 for each attempt, or 20,000 for a convex method.
-        tol: The change to come, or SBL's sampling error, over the posterior variance (0.05; 0.1), or
-            the duality gap over the objective (1e-4; 0.05 without ``lam``), at which to stop. 0
-            runs ``max_iter`` steps.
+        tol: The change to come, or SBL's sampling error, over the posterior variance (0.05; 0.1),
+            or the duality gap over the objective (1e-4; 0.05 without ``lam``), at which to stop.
+            0 runs ``max_iter`` steps.
         damping: For message passing, a fixed weight on the old value; by default it adapts.
         variant: ``"textbook"`` gives the convex methods a fixed step and no continuation.
         out: An earlier result of the same shape and type, to be overwritten and returned.

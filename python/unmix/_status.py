@@ -18,7 +18,7 @@ class Status(enum.IntEnum):
     NOT_CONVERGED = 3
     """The iteration did not settle on an answer that explains the measurements."""
     UNSUITED = 4
-    """The matrix breaks what the method assumes, as correlated columns do for AMP."""
+    """The problem breaks what the method assumes, as correlated columns or a wrong prior do."""
 
 
 class StatusWarning(RuntimeWarning):

@@ -31,9 +31,7 @@ class Amp {
 
   void start(Signals signals) {
     for (State* signal : signals) {
-      const double energy = dot<T>(signal->y, signal->y, job_.rows());
-      signal->power = std::max(energy / static_cast<double>(job_.columns()), kLeastPower);
-      signal->noise.start(*signal, energy / static_cast<double>(job_.rows()));
+      signal->measure_power(job_);
       prior_step_.start(*signal);
       signal->convergence.start(*signal);
       signal->x = signal->now.mean;

@@ -31,9 +31,7 @@ class Ep {
 
   void start(Signals signals) {
     for (State* signal : signals) {
-      const double energy = dot<T>(signal->y, signal->y, job_.rows());
-      signal->power = std::max(energy / static_cast<double>(job_.columns()), kLeastPower);
-      signal->noise.start(*signal, energy / static_cast<double>(job_.rows()));
+      signal->measure_power(job_);
       prior_step_.start(*signal);
       signal->convergence.start(*signal);
       signal->r2 = VectorOf<T>::Map(signal->now.mean, job_.columns()).template cast<double>();
@@ -57,7 +55,7 @@ class Ep {
   Vector by_element(const T* variances) const {
     Vector sums = Vector::Zero(job_.layout.elements);
     for (std::size_t i = 0; i < job_.columns(); ++i) sums[element_of(i)] += variances[i];
-    return sums / (job_.layout.parts * job_.layout.snapshots);
+    return sums / static_cast<double>(job_.layout.parts * job_.layout.snapshots);
   }
 
   void find_cavities(State& signal) {

@@ -146,6 +146,13 @@ bool Job<T>::load(std::size_t index, Signal<T>& signal) const {
 
 template <class T>
 void Job<T>::conclude(std::span<Signal<T>* const> signals) const {
+  // Some attempts work without the bounds. It is the answer within them that must pass the check.
+  for (Signal<T>* signal : signals) {
+    if (signal->bounds == Bounds{} || synthesis) continue;
+    auto x = view(signal->answer.x.data(), columns());
+    x = x.max(static_cast<T>(signal->bounds.lower - signal->offset.real()))
+            .min(static_cast<T>(signal->bounds.upper - signal->offset.real()));
+  }
   const std::vector<Findings> checked = check(*this, signals);
   const std::size_t snapshots = this->layout.snapshots;
   for (std::size_t i = 0; i < signals.size(); ++i) {
@@ -208,7 +215,7 @@ void Job<T>::store(Signal<T>& signal, Status status) const {
     target.setZero();
     std::fill_n(var, snapshots * elements, std::numeric_limits<T>::infinity());
   }
-  // Moving an estimate into the bounds can only bring it nearer to x.
+  // The change of units may have rounded it past a bound.
   if (const Bounds& bounds = this->options.bounds; bounds != Bounds{} && !synthesis)
     target = target.max(static_cast<T>(bounds.lower)).min(static_cast<T>(bounds.upper));
 

@@ -117,7 +117,8 @@ class Lasso {
     for (State* signal : signals) std::swap(signal->now, signal->trial);
     differentiate(signals);
     for (State* signal : signals) {
-      const double high = std::min(steepest_slope(*signal) / 2, balanced_lam(*signal));
+      const double high =
+          std::min(steepest_slope(*signal, signal->bounds) / 2, balanced_lam(*signal));
       signal->lam = std::max(wanted_lam(*signal), job_.options.textbook ? 0 : high);
     }
   }
@@ -153,7 +154,10 @@ class Lasso {
     const double wanted = wanted_lam(signal);
     answer.lam = signal.lam;
     answer.objective = signal.now.objective(signal.lam);
-    answer.gap = std::max(answer.objective - dual_objective(signal), 0.0);
+    answer.gap = std::max(answer.objective - dual_objective(signal, signal.bounds), 0.0);
+    // A far bound magnifies the rounding of the gradient, but the minimum without it is no higher.
+    if (signal.bounds != Bounds{})
+      answer.gap = std::clamp(answer.objective - dual_objective(signal, {}), 0.0, answer.gap);
     // With a non-zero for nearly each measurement, a lower lam would only fit the noise, and then
     // ask for a lower one still.
     const bool saturated = !job_.options.lam && signal.now.active > 0.85 * rows_;
@@ -194,9 +198,9 @@ class Lasso {
   }
 
   /// The largest slope in a direction that no bound closes.
-  double steepest_slope(const LassoState<T>& signal) const {
-    const Lane<T> least = std::isinf(signal.bounds.lower) ? -HUGE_VAL : 0;
-    const Lane<T> most = std::isinf(signal.bounds.upper) ? HUGE_VAL : 0;
+  double steepest_slope(const LassoState<T>& signal, const Bounds& bounds) const {
+    const Lane<T> least = std::isinf(bounds.lower) ? -HUGE_VAL : 0;
+    const Lane<T> most = std::isinf(bounds.upper) ? HUGE_VAL : 0;
     W peak = 0;
     for (const auto at : sweep<T>(job_.columns())) {
       const W slope = clamp(at(signal.now.gradient), least, most);
@@ -206,17 +210,17 @@ class Lasso {
   }
 
   /// At the residual, shrunk until it is feasible.
-  double dual_objective(const LassoState<T>& signal) const {
-    const double shrinkage = std::min(1.0, signal.lam / (steepest_slope(signal) + 1e-300));
+  double dual_objective(const LassoState<T>& signal, const Bounds& bounds) const {
+    const double shrinkage = std::min(1.0, signal.lam / (steepest_slope(signal, bounds) + 1e-300));
     const double unbounded = shrinkage * (dot<T>(signal.now.residual, signal.y, job_.rows()) -
                                           shrinkage * signal.now.residual_energy / 2);
-    if (signal.bounds == Bounds{}) return unbounded;
+    if (bounds == Bounds{}) return unbounded;
     // The conjugate of the penalty is its best value at a bound, or at the point nearest to 0.
-    const double nearest = std::clamp(0.0, signal.bounds.lower, signal.bounds.upper);
+    const double nearest = std::clamp(0.0, bounds.lower, bounds.upper);
     W conjugate = 0;
     for (const auto at : sweep<T>(job_.columns())) {
       W best = -HUGE_VAL;
-      for (const double x : {nearest, signal.bounds.lower, signal.bounds.upper}) {
+      for (const double x : {nearest, bounds.lower, bounds.upper}) {
         if (std::isfinite(x))
           best =
               max(best, mul_add(at(signal.now.gradient), shrinkage * x, -signal.lam * std::abs(x)));

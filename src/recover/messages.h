@@ -53,6 +53,13 @@ template <class T>
 struct Messages : Signal<T> {
   explicit Messages(const Job<T>& job) : Signal<T>(job.rows(), job.columns()), now(job.columns()) {}
 
+  /// Takes the power of x and the first noise level from y, for columns of unit mean energy.
+  void measure_power(const Job<T>& job) {
+    const double energy = view(this->y.data(), job.rows()).square().sum();
+    power = std::max(energy / static_cast<double>(job.columns()), kLeastPower);
+    noise.start(*this, energy / static_cast<double>(job.rows()));
+  }
+
   Iterate<T> now;
   NoiseLevel noise;
   double power = 0;  ///< E x^2, as y suggests

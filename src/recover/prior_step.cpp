@@ -131,7 +131,7 @@ void PriorStep<T>::move_centre(Iterate<T>& now) const {
   for (const Component& each : now.prior.list)
     curvature += each.weight * now.v1 / (each.variance + now.v1);
   now.centre += sum_over_elements(pull, job_.layout) /
-                (curvature * static_cast<double>(size / job_.layout.parts));
+                (curvature * static_cast<double>(job_.layout.elements * job_.layout.snapshots));
 }
 
 /// Signs alone say nothing of the scale, which would drift.
@@ -158,7 +158,9 @@ ZerosSummary PriorStep<T>::summarise_zeros(const Iterate<T>& now) const {
     noise *= view(now.v1_by_element.data(), size).rsqrt();
 
   // Each element's energy is chi-squared, with a degree of freedom for each of its reals.
-  const auto is_zero = 1 - view(now.active.data(), size);
+  auto is_zero = view(scratch.take<T>(size), size) = 1 - view(now.active.data(), size);
+  if (!scale_.empty())
+    is_zero = (view(scale_.data(), size) == T(kZeroColumnScale)).select(0, is_zero);
   const auto freedom = static_cast<double>(parts * snapshots);
   const double count = is_zero.sum() / freedom;
   if (!(count > 1)) return {};

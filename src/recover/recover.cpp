@@ -66,7 +66,14 @@ std::size_t recover(const RecoverProblem& problem, const Operator& a, const Reco
   std::iota(indices.begin(), indices.end(), 0);
   std::vector<Findings> findings(indices.size());
 
-  const auto solve_all = options.pooled ? solve_pooled<T> : solve<T>;
+  const auto solve_all = [&](const Call<T>& call, const Indices& some) {
+    (options.pooled ? solve_pooled<T> : solve<T>)(call, some);
+    const auto is_scaled = [&](std::size_t index) {
+      return learns && result.prior_is_scaled[index * layout.snapshots];
+    };
+    if (std::ranges::any_of(some, is_scaled))
+      result.column_scale.assign(call.a.column_scale().begin(), call.a.column_scale().end());
+  };
   const Call<T> call{problem, a.model(), options, layout, *likelihood, result, findings, execution};
   if (const Indices with_copies = take_those_with_copies(call, indices); !with_copies.empty()) {
     solve_all({problem, a.model().without_repeats<T>(layout.parts), options, layout, *likelihood,
@@ -74,8 +81,6 @@ std::size_t recover(const RecoverProblem& problem, const Operator& a, const Reco
               with_copies);
   }
   solve_all(call, indices);
-  if (std::ranges::count(result.prior_is_scaled, 1) > 0)
-    result.column_scale.assign(a.model().column_scale().begin(), a.model().column_scale().end());
   return signals - static_cast<std::size_t>(std::ranges::count(result.status, Status::kOk));
 }
 

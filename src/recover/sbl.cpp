@@ -64,7 +64,7 @@ class Sbl {
     const SupportAverage<E> average = sample(answer);
     const MatrixOf<E> mean = rotation_.size() > 0 ? outer<E>(average.mean.transpose(), rotation_)
                                                   : average.mean.transpose();
-    const Vector active = average.active;
+    const Vector& active = average.active;
     const Vector variance = average.variance / (kParts * mean.cols());
     std::copy_n(reinterpret_cast<const double*>(mean.data()), job.columns(), answer.x.data());
     for (std::size_t i = 0; i < job.columns(); ++i) {
@@ -75,6 +75,12 @@ class Sbl {
     const double density = std::clamp(active.mean(), 1e-9, 1 - 1e-9);
     const double power = mean.squaredNorm() / static_cast<double>(job.columns()) + variance.mean();
     answer.prior = {{{1 - density, 0, 0}, {density, 0, power / density + kLeastPower}}, {}};
+
+    for (std::size_t i = 0; i < job.columns(); ++i) {
+      if (model_.posterior.dictionary().energies[i / kParts % mean.rows()] > 0) continue;
+      answer.var.data()[i] = static_cast<T>(power);  // Nothing is known of it but the prior
+      answer.active.data()[i] = static_cast<T>(density);
+    }
 
     // The degrees of freedom of a posterior mean are the variance of Ax over the noise.
     MatrixOf<E> residual = input_.y;
@@ -97,8 +103,8 @@ class Sbl {
   };
 
   /// A sign narrows the posterior and blocks some of the ways between its modes, so the ascent then
-  /// lets more columns in before it prunes them, and more chains are run.
-  /// Many snapshots leave little doubt of the support, and make each move dearer.
+  /// lets more columns in before it prunes them, and more chains are run. Many snapshots leave
+  /// little doubt of the support, and make each move dearer.
   Effort effort() const {
     if (input_.sign != 0) return {0.25, 1.5, 5.5, 5};
     return input_.y.cols() >= 8 ? Effort{0.5, 4, 1.5, 3} : Effort{0.5, 4, 2.5, 5};
@@ -128,9 +134,13 @@ class Sbl {
         std::min<Index>(most_members(dictionary),
                         1 + 2 * input_.y.rows() * std::min<Index>(input_.y.cols(), 2) / 5);
     start.first_share = effort().first_share;
-    return coordinate_ascent(
-               start, {.max_iter = input_.max_iter, .tol = static_cast<double>(input_.y.cols())})
-        .model;
+    const auto snapshots = static_cast<double>(input_.y.cols());
+    RelevanceModel<E> model =
+        coordinate_ascent(start, {.max_iter = input_.max_iter, .tol = std::min(snapshots, 20.0)})
+            .model;
+    // So many snapshots make the modes too sharp for the sampler to pass between them.
+    while (snapshots > 24 && model.regrow_a_pair()) heartbeat();
+    return model;
   }
 
   /// Step 2. A chain can stay in one explanation for long, so several short ones start apart.

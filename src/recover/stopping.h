@@ -104,9 +104,9 @@ class Convergence {
 
   /// Whether the last slab that the prior gained predicts better than chance would make it.
   bool growth_has_paid(const Messages<T>& signal) const {
-    return !before_growth_ || std::log(before_growth_->left_out_error / signal.now.left_out_error) >
-                                  kSignificant * kSignificant /
-                                      static_cast<double>(job_.rows() / job_.layout.snapshots);
+    return !before_growth_ ||
+           std::log(before_growth_->left_out_error / signal.now.left_out_error) >
+               kSignificant * kSignificant / static_cast<double>(job_.a.rows() * job_.layout.parts);
   }
 
   Step measure(const Iterate<T>& now) {

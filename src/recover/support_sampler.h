@@ -50,7 +50,10 @@ class SupportSampler {
   void sweep(const Visit& visit) {
     heartbeat();
     slab_.redraw(noise());
-    for (Index member = 0; member < posterior_.size(); ++member) move_pair(member);
+    for (Index member = 0; member < posterior_.size(); ++member) {
+      const double energy_before = posterior_.energy_explained_by(member);
+      if (move_pair(member)) clear_rounding(energy_before);
+    }
     visit(true);
     for (Index moves = 3 * posterior_.size() / 2 + 8; moves > 0; --moves) visit(move());
   }
@@ -94,11 +97,19 @@ class SupportSampler {
     const Index column = draw(weigh(member, t), old_column);
     if (column == old_column) return false;
 
+    const double energy_before = energy() + (opens ? 0 : posterior_.energy_explained_by(member));
     if (sign_ != 0) before_ = posterior_.members;
     const double log_before = sign_ != 0 ? log_posterior() : 0;
     if (!opens) posterior_.remove(member);
     add(column, t);
+    clear_rounding(energy_before);
     return count_wrong_signs() == 0 || mend_signs(log_before);
+  }
+
+  /// With next to no noise, a change of rank one cancels nearly all the digits of the energy.
+  void clear_rounding(double energy_before) {
+    if (!(posterior_.energy > 1e-10 * energy_before) || !std::isfinite(posterior_.log_determinant))
+      posterior_.refresh();
   }
 
   /// Drops members whose means have the wrong sign, and keeps the result by Metropolis's rule.
@@ -117,10 +128,10 @@ class SupportSampler {
     return false;
   }
 
-  /// Eq. 3, for a member that has a partner.
-  void move_pair(Index member) {
+  /// Eq. 3, if the member has a partner. Returns whether it has.
+  bool move_pair(Index member) {
     const Index partner = partner_of(member);
-    if (partner == kNone) return;
+    if (partner == kNone) return false;
     const Index old_first = posterior_.column_of(member);
     const Index old_second = posterior_.column_of(partner);
     const double first_t = slab_.scale_of(member);
@@ -140,13 +151,14 @@ class SupportSampler {
       if (std::log(random_.uniform()) <
           log_first + weights.log_total() - log_old_first - log_old - log_proposal_odds) {
         add(second = draw(weights, kNone), second_t);
-        if (count_wrong_signs() <= wrong_signs) return;
+        if (count_wrong_signs() <= wrong_signs) return true;
       }
     }
     remove(second);
     remove(first);
     add(old_first, first_t);
     add(old_second, second_t);
+    return true;
   }
 
   void add(Index column, double t) {
@@ -232,11 +244,8 @@ class SupportSampler {
 
   /// The member whose value is most correlated with this one's, if they are much correlated.
   Index partner_of(Index member) const {
-    Eigen::ArrayXd squares = posterior_.covariance.col(member).array().abs2() /
-                             posterior_.covariance.diagonal().real().array();
-    squares[member] = 0;
-    Index partner = 0;
-    return squares.maxCoeff(&partner) > 0.1 * posterior_.variance_of(member) ? partner : kNone;
+    const auto [partner, squared_correlation] = posterior_.partner_of(member);
+    return squared_correlation > kLeastCoupling ? partner : kNone;
   }
 
   /// Draws another column by a power of the energy that it would explain, which is far flatter than

@@ -32,7 +32,7 @@ class RelevanceModel {
       const double before = elbo();
       update_factors();
       maximise();
-      if (elbo() < before + 0.05 * snapshots()) break;
+      if (elbo() < before + std::min(0.05 * snapshots(), 1.0)) break;
     }
     penalty_ = gain_at(std::max(chance, 1.0), 1);
   }
@@ -47,6 +47,28 @@ class RelevanceModel {
   void maximise() {
     noise = noise_model_.likeliest_noise(posterior.energy, noise_model_.samples);
   }  // Eq. 3
+
+  /// Takes out two coupled members and lets the ascent fill their place, which finds the one column
+  /// that two neighbours stand in for. Returns whether that raised the bound.
+  bool regrow_a_pair() {
+    for (Index i = 0; i < posterior.size(); ++i) {
+      const auto [partner, squared_correlation] = posterior.partner_of(i);
+      if (!(squared_correlation > kLeastCoupling)) continue;
+      RelevanceModel trial = *this;
+      trial.posterior.revise(std::max(i, partner), 0);
+      trial.posterior.revise(std::min(i, partner), 0);
+      trial.most_members = posterior.size() - 1;
+      for (int iteration = 0; iteration < 10; ++iteration) {
+        trial.update_factors();
+        trial.maximise();
+      }
+      if (!(trial.elbo() > elbo())) continue;
+      trial.most_members = most_members;
+      *this = std::move(trial);
+      return true;
+    }
+    return false;
+  }
 
   double elbo() const { return evidence() - penalty_ * static_cast<double>(posterior.size()); }
 

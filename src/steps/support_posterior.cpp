@@ -55,6 +55,16 @@ double SupportPosterior<E>::degrees_of_freedom() const {
 }
 
 template <class E>
+std::pair<Index, double> SupportPosterior<E>::partner_of(Index member) const {
+  Eigen::ArrayXd squares =
+      covariance.col(member).array().abs2() / covariance.diagonal().real().array();
+  squares[member] = 0;
+  Index partner = 0;
+  const double largest = squares.maxCoeff(&partner);
+  return {partner, largest / variance_of(member)};
+}
+
+template <class E>
 void SupportPosterior<E>::solve() {
   MatrixOf<E> precision = MatrixOf<E>::Zero(size(), size());
   MatrixOf<E> overlaps(size(), y_->cols());
@@ -103,7 +113,7 @@ void SupportPosterior<E>::add(Index index, double ratio) {
   VectorOf<E> overlaps(count);
   for (Index i = 0; i < count; ++i) overlaps[i] = column->overlap(column_of(i));
   const VectorOf<E> regression = -(covariance * overlaps);
-  const double variance = 1 / (1 / ratio + candidates.sparsity.data()[index]);
+  const double variance = 1 / (1 / ratio + std::max(candidates.sparsity.data()[index], 0.0));
   log_determinant += std::log(ratio / variance);
   energy -= variance * candidates.power.data()[index];
   for (Index l = 0; l < y_->cols(); ++l)

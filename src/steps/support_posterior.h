@@ -7,10 +7,15 @@
 // A column enters or leaves by a change of rank one, as in Tipping and Faul (2003).
 #pragma once
 
+#include <array>
+
 #include "steps/candidates.h"
 #include "steps/dictionary.h"
 
 namespace unmix {
+
+/// Members whose values have a squared correlation above this can hardly be moved one at a time.
+inline constexpr double kLeastCoupling = 0.1;
 
 template <class E>
 class SupportPosterior {
@@ -39,6 +44,8 @@ class SupportPosterior {
   double energy_explained_by(Index member) const {
     return mean.row(member).squaredNorm() / variance_of(member);
   }
+  /// The member whose value is most correlated with this one's, and their squared correlation.
+  std::pair<Index, double> partner_of(Index member) const;
   /// The number of directions that the data determine, of as many as there are members.
   double degrees_of_freedom() const;
   const Dictionary<E>& dictionary() const { return *dictionary_; }
@@ -83,7 +90,7 @@ class SupportPosterior {
   Candidates spare_;
   MatrixOf<E> factor_;    ///< F, with F'F the covariance
   MatrixOf<E> whitened_;  ///< F A'Y
-  Padded<double> direction_[kParts];
+  std::array<Padded<double>, kParts> direction_;
   VectorOf<E> coefficients_;  ///< One for each snapshot
 };
 

@@ -146,6 +146,25 @@ def test_saying_that_x_is_not_negative_helps(size, method, random):
     )
 
 
+@pytest.mark.filterwarnings("ignore::unmix.StatusWarning")
+def test_a_bound_that_x_breaks_does_not_escape_the_check():
+    problem = draw_problem(size=(70, 120), count=20)
+    result = problem.recover(bounds=(0, None))
+    residuals = np.mean((problem.y - result.x @ problem.a.T) ** 2, 1)
+    assert np.all((result.status != 0) | (residuals < 5 * result.noise))
+
+
+@pytest.mark.filterwarnings("ignore::unmix.StatusWarning")
+@pytest.mark.parametrize("joint", [False, True])
+def test_sbl_without_noise_on_columns_that_depend_on_each_other(joint, random):
+    for _ in range(8):
+        fourier = unmix.Fourier(random.random((16, 16)) < 0.5)
+        y = fourier.forward(np.kron(random.random((3, 4, 4)), np.ones((4, 4))))
+        result = unmix.recover(y, fourier, basis="haar", method="sbl", joint=joint)
+        assert np.isfinite(result.var).all()
+        np.testing.assert_allclose(fourier.forward(result.x), y, atol=1e-4)
+
+
 def test_directions_off_the_grid(random, isa):
     a = hard.steering(range(20), np.arange(160) / 160)
     frequencies = np.array([0.1, 0.4, 0.7]) + 0.2 * random.random((30, 3))

@@ -33,7 +33,9 @@ def test_a_complex_minimum_meets_the_optimality_conditions(isa):
     assert abs(gradient).max() < 0.05 + 1e-6
 
 
-@pytest.mark.parametrize("bounds", [(0, None), (None, 0), (-0.2, 0.5), (0.1, 1), (-0.3, None)])
+@pytest.mark.parametrize(
+    "bounds", [(0, None), (None, 0), (-0.2, 0.5), (0.1, 1), (-0.3, None), (-1e13, 1e13)]
+)
 @pytest.mark.parametrize("method", ["ista", "fista", "twist"])
 def test_the_minimum_within_bounds_is_scipys(method, bounds):
     problem = draw_problem(size=(41, 30), count=1, density=0.4)

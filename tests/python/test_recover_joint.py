@@ -66,6 +66,20 @@ def test_more_snapshots_than_sensors_on_a_fine_grid():
     assert errors[0] < 1.1 * errors[1]
 
 
+@pytest.mark.parametrize("snapshots", [100, 1000])
+def test_many_snapshots_find_the_very_columns(snapshots):
+    random = np.random.default_rng(0)
+    a = hard.steering(range(8), np.arange(200) / 200)
+    for _ in range(6):
+        columns = np.array([20, 70, 140]) + random.integers(20, size=3)
+        y = complex_normal(random, snapshots, 3) @ a[:, columns].T + 0.2 * complex_normal(
+            random, snapshots, 8
+        )
+        np.testing.assert_array_equal(
+            np.flatnonzero(unmix.recover(y, a, joint=True).active > 0.5), columns
+        )
+
+
 def test_as_many_active_users_as_pilots():
     y, a, _, support = shared_support("complex", 3, 24, (30, 200), 30)
     assert np.sum((unmix.recover(y, a, joint=True).active > 0.5) != support) <= 2

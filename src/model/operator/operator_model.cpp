@@ -59,8 +59,6 @@ const Vector& OperatorModel::column_energies() const {
 
 const Vector& OperatorModel::column_scale() const {
   return column_scale_.get([&]() -> Vector {
-    // It stands in for the norm of a zero column, so that a prior sees no evidence there.
-    constexpr double kZeroColumnScale = 0x1p-20;
     // Scaling would spoil orthogonal rows, which need no matrix at all.
     if (source->storage == Storage::kTransform ||
         (calls_back() && spectrum<double>(source->is_complex ? 2 : 1).is_flat()))
@@ -152,8 +150,11 @@ template <class T>
 const SpectralForm<T>& OperatorModel::spectral(std::size_t parts) const {
   return forms<T>(parts).spectral.get([&] {
     const MapPointer<T>& map = plain<T>(parts).map;
-    const Vector inverse_scale =
-        column_scale().cwiseInverse().transpose().replicate(parts, 1).reshaped();
+    const Vector inverse_scale = column_scale()
+                                     .cwiseInverse()
+                                     .transpose()
+                                     .replicate(static_cast<Index>(parts), 1)
+                                     .reshaped();
     const bool is_scaled = inverse_scale.size() > 0;
     if (can_factorise() &&
         (source->storage == Storage::kDense || is_scaled || !spectrum<T>(parts).is_flat())) {

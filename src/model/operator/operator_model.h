@@ -18,6 +18,9 @@ struct PlainForm {
   double gain;
 };
 
+/// Stands in for the norm of a zero column, so that a prior sees no evidence about its element.
+inline constexpr double kZeroColumnScale = 0x1p-20;
+
 /// Vectors have `parts` reals an element, which may be 2 for a real operator. All but `unscaled`
 /// describe the plain form.
 class OperatorModel {
