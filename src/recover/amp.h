@@ -72,8 +72,7 @@ class Amp {
         job_.likelihood.score(signal.observed, signal.p, assumed, rows, fresh_score_);  // Eq. 3
     double correction = 1;
     if (job_.likelihood.is_additive()) {
-      // The residual's own size stands in for V plus the noise, and stays true when the prior is
-      // not.
+      // The residual's own size stands in for V plus the noise, which holds under any prior.
       const double seen = std::max(scores.prediction_error, signal.noise.least);
       signal.noise.is_given = false;
       signal.noise.propose(seen - signal.predicted_variance);

@@ -19,7 +19,6 @@ template <class T>
 void run_attempt(const Call<T>& call, const AttemptSettings& settings, const Indices& indices) {
   if (indices.empty()) return;
   Job<T> job(call, settings);
-  // What a solver derives from A is made here, where callbacks and progress reports may run.
   std::function<void(std::span<const std::size_t>)> solve_some = [&](auto some) {
     dispatch(active_isa(), [&](auto tag) { Kernels<T, tag>::solve(job, some); });
   };

@@ -86,8 +86,7 @@ class AnswerCheck {
                                                    kSignificant * std::sqrt(energy_));
   }
 
-  /// A strong direction of A, such as a common mean, correlates the errors and so inflates their
-  /// sum.
+  /// A strong direction of A, such as a common mean, correlates the errors and inflates their sum.
   bool zeros_are_off_centre() const {
     const double z = answer_.zeros.mean_z / kSignificant;
     return z > 1 && z * z > std::min(job_.a.template spectral_spread<T>(job_.layout.parts), 10.0);

@@ -47,9 +47,8 @@ class PriorStep {
   Padded<T> scale_;
   /// Whether the prior describes x times the scale, so that the columns' units do not matter.
   bool prior_is_scaled_;
-  /// Under a quantiser few measurements lie near a threshold, so the true v1 varies from signal to
-  /// signal, and a constellation turns one that is too small into false certainty. It sees v1 times
-  /// this.
+  /// The factor on v1 for a constellation under a quantiser. Few measurements lie near a threshold,
+  /// so the true v1 varies between signals, and one that is too small gives false certainty.
   double widening_ = 1;
   std::vector<Iterate<T>*> iterates_;
   std::vector<Denoising<T>> steps_;

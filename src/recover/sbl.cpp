@@ -120,8 +120,7 @@ class Sbl {
     return std::min(affordable, input_.y.rows() * std::min<Index>(input_.y.cols(), 2));
   }
 
-  /// Step 1. The noise comes down from the power of y as columns enter, but not below a given
-  /// level.
+  /// Step 1. The noise falls from the power of y as columns enter, but not below a given level.
   RelevanceModel<E> ascend(const Dictionary<E>& dictionary) const {
     const NoiseModel<E> noise{
         .samples = samples(),

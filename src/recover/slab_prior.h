@@ -28,8 +28,7 @@ class SlabPrior {
   /// A t for a new member.
   double draw() { return tau_ / gamma(1); }
 
-  /// Draws each member's t, and then tau. It also clears the rounding that the posterior has
-  /// gathered.
+  /// Draws each member's t, and then tau. The posterior is computed afresh.
   void redraw(double noise) {
     for (Index i = 0; i < posterior_.size(); ++i) {
       const Index column = posterior_.column_of(i);

@@ -55,8 +55,7 @@ class OperatorModel {
   const Matrix& matrix(std::size_t parts) const;
   /// Empty where finding them would take too many products.
   const Vector& column_energies() const;
-  /// The column norms if they differ too much for one variance to describe all unknowns; else
-  /// empty.
+  /// The column norms, if they differ too much for one variance to describe all the unknowns.
   const Vector& column_scale() const;
   /// The share of each column's energy that lies in each row, once the rows have equal energies.
   const Matrix& footprints() const;
