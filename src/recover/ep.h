@@ -72,7 +72,7 @@ class Ep {
     now.v1 = 1 / v1.cwiseInverse().mean();
     if (now.v1_by_element.empty()) now.v1_by_element = Padded<T>(job_.columns());
     for (std::size_t i = 0; i < job_.columns(); ++i) {
-      now.r1.data()[i] = static_cast<T>(r1[i]);
+      now.r1.data()[i] = static_cast<T>(r1[static_cast<Eigen::Index>(i)]);
       now.v1_by_element.data()[i] = static_cast<T>(v1[element_of(i)]);
     }
   }
