@@ -14,6 +14,8 @@ from . import _core
 Product: TypeAlias = Callable[[NDArray[Any]], NDArray[Any]]
 """Takes vectors as rows, and returns their products as rows."""
 
+_WRONG_DTYPE = "A has a real dtype but returns complex values; give it a complex dtype"
+
 
 def wrap_linear_operator(A: Any) -> tuple[_core.Operator, int]:
     """The core's operator, and the number of its rows that make one measurement."""
@@ -31,9 +33,7 @@ def wrap_linear_operator(A: Any) -> tuple[_core.Operator, int]:
     if np.iscomplexobj(y) and not (is_complex and _agree(forward(1j * x), 1j * y)):
         # As the Fourier transform of a real signal is, it is linear over the reals only.
         if not is_complex and getattr(A, "clinear", True) and not _is_real(back):
-            raise TypeError(
-                "A has a real dtype but returns complex values; give it a complex dtype"
-            )
+            raise TypeError(_WRONG_DTYPE)
         if not _is_real(adjoint(y + 1j * y[::-1])):
             raise ValueError(
                 "A is linear over the reals only (clinear=False), but its x is complex; write it "
@@ -98,9 +98,7 @@ def _on_flat_arrays(product: Product, is_complex: bool) -> Callable[..., None]:
     def call(count: int, given: NDArray[Any], returned: NDArray[Any]) -> None:
         result = product(given.view(kind).reshape(count, -1))
         if not is_complex and np.iscomplexobj(result):
-            raise TypeError(
-                "A has a real dtype but returns complex values; give it a complex dtype"
-            )
+            raise TypeError(_WRONG_DTYPE)
         returned.view(kind).reshape(count, -1)[...] = result
 
     return call

@@ -48,13 +48,10 @@ class Ep {
   }
 
  private:
-  std::size_t element_of(std::size_t real) const {
-    return real / job_.layout.parts % job_.layout.elements;
-  }
-
   Vector by_element(const T* variances) const {
     Vector sums = Vector::Zero(job_.layout.elements);
-    for (std::size_t i = 0; i < job_.columns(); ++i) sums[element_of(i)] += variances[i];
+    for (std::size_t i = 0; i < job_.columns(); ++i)
+      sums[job_.layout.element_of(i)] += variances[i];
     return sums / static_cast<double>(job_.layout.parts * job_.layout.snapshots);
   }
 
@@ -73,7 +70,7 @@ class Ep {
     if (now.v1_by_element.empty()) now.v1_by_element = Padded<T>(job_.columns());
     for (std::size_t i = 0; i < job_.columns(); ++i) {
       now.r1.data()[i] = static_cast<T>(r1[static_cast<Eigen::Index>(i)]);
-      now.v1_by_element.data()[i] = static_cast<T>(v1[element_of(i)]);
+      now.v1_by_element.data()[i] = static_cast<T>(v1[job_.layout.element_of(i)]);
     }
   }
 
@@ -84,7 +81,7 @@ class Ep {
     const Eigen::ArrayXd v1 = by_element(now.v1_by_element);
     const Eigen::ArrayXd slope = (by_element(now.variance).array() / v1).max(1e-6).min(0.9);
     for (std::size_t i = 0; i < job_.columns(); ++i) {
-      const double a = slope[element_of(i)];
+      const double a = slope[job_.layout.element_of(i)];
       signal.r2[i] =
           kept * signal.r2[i] + (1 - kept) * (now.mean.data()[i] - a * now.r1.data()[i]) / (1 - a);
     }

@@ -221,7 +221,7 @@ void PriorStep<T>::restore_unmeasured(const Iterate<T>& now, Answer<T>& answer) 
                       job_.learns_prior() ? &now.prior : nullptr);
   shift_elements(now.centre, job_.layout, unknown.x.data());
   for (std::size_t i = 0; i < job_.columns(); ++i) {
-    if (energies[static_cast<Index>(i / job_.layout.parts % job_.layout.elements)] > 0) continue;
+    if (energies[static_cast<Index>(job_.layout.element_of(i))] > 0) continue;
     for (const auto field : {&Answer<T>::x, &Answer<T>::var, &Answer<T>::active})
       (answer.*field).data()[i] = (unknown.*field).data()[i];
   }

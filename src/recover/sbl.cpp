@@ -67,19 +67,17 @@ class Sbl {
     const Vector& active = average.active;
     const Vector variance = average.variance / (kParts * mean.cols());
     std::copy_n(reinterpret_cast<const double*>(mean.data()), job.columns(), answer.x.data());
-    for (std::size_t i = 0; i < job.columns(); ++i) {
-      answer.var.data()[i] = static_cast<T>(variance[i / kParts % mean.rows()]);
-      answer.active.data()[i] = static_cast<T>(active[i / kParts % mean.rows()]);
-    }
     answer.noise = average.noise / kParts;
     const double density = std::clamp(active.mean(), 1e-9, 1 - 1e-9);
     const double power = mean.squaredNorm() / static_cast<double>(job.columns()) + variance.mean();
     answer.prior = {{{1 - density, 0, 0}, {density, 0, power / density + kLeastPower}}, {}};
 
     for (std::size_t i = 0; i < job.columns(); ++i) {
-      if (model_.posterior.dictionary().energies[i / kParts % mean.rows()] > 0) continue;
-      answer.var.data()[i] = static_cast<T>(power);  // Nothing is known of it but the prior
-      answer.active.data()[i] = static_cast<T>(density);
+      const auto j = static_cast<Index>(job.layout.element_of(i));
+      // Nothing is known of the element of a zero column but its prior.
+      const bool is_measured = model_.posterior.dictionary().energies[j] > 0;
+      answer.var.data()[i] = static_cast<T>(is_measured ? variance[j] : power);
+      answer.active.data()[i] = static_cast<T>(is_measured ? active[j] : density);
     }
 
     // The degrees of freedom of a posterior mean are the variance of Ax over the noise.

@@ -19,6 +19,8 @@ struct Layout {
 
   std::size_t snapshot_size() const { return elements * parts; }
   std::size_t size() const { return snapshots * snapshot_size(); }
+  /// The element that the real number at this index belongs to.
+  std::size_t element_of(std::size_t real) const { return real / parts % elements; }
 };
 
 /// Adds `offset` to every element.
