@@ -21,7 +21,7 @@ MODULATIONS = "bpsk qpsk qpsk 8psk 16psk 16qam 16qam 64qam 64qam 256qam 1024qam"
 
 
 class Case(NamedTuple):
-    symptoms: np.ndarray  # [problems, symptoms]
+    features: np.ndarray  # [problems, features]
     gains: np.ndarray  # [problems, unknowns, 2]
     losses: np.ndarray  # [problems, unknowns, LOG_SHARES], weighted cross-entropy
 
@@ -60,11 +60,11 @@ def make_case(seed: int) -> Case:
     table = np.stack(losses, axis=-1)
     # Links with few errors count for more than their loss, since decoders work there.
     weight = 1 / (table[..., 0].size * np.sqrt(table.mean(axis=(0, 1)).min() + 0.05))
-    return Case(ep.symptoms, ep.gains.astype(np.float32), (weight * table).astype(np.float32))
+    return Case(ep.features, ep.gains.astype(np.float32), (weight * table).astype(np.float32))
 
 
 def fit(cases: list[Case]) -> np.ndarray:
-    symptoms = np.concatenate([case.symptoms for case in cases]).astype(np.float32)
+    features = np.concatenate([case.features for case in cases]).astype(np.float32)
     gains = np.concatenate([case.gains.reshape(-1, 2) for case in cases])
     losses = np.concatenate([case.losses.reshape(-1, len(LOG_SHARES)) for case in cases])
     unknowns = np.concatenate([np.full(len(case.gains), case.gains.shape[1]) for case in cases])
@@ -74,9 +74,9 @@ def fit(cases: list[Case]) -> np.ndarray:
 
     def objective(flat: np.ndarray) -> tuple[float, np.ndarray]:
         weights = flat.reshape(HIDDEN_UNITS, -1).astype(np.float32)
-        hidden = np.maximum(symptoms @ weights[:, :-2].T, 0)
-        doubts = np.repeat(hidden @ weights[:, -2:], unknowns, axis=0)
-        position = (-np.einsum("ij,ij->i", gains, doubts) - float(LOG_SHARES[0])) / step
+        hidden = np.maximum(features @ weights[:, :-2].T, 0)
+        discounts = np.repeat(hidden @ weights[:, -2:], unknowns, axis=0)
+        position = (-np.einsum("ij,ij->i", gains, discounts) - float(LOG_SHARES[0])) / step
         nearest = np.clip(np.rint(position), 1, len(LOG_SHARES) - 2)
         below, at, above = (losses.take(rows + nearest.astype(int) + k) for k in (-1, 0, 1))
         # A quadratic B-spline through the table; past its ends, a penalty leads back.
@@ -87,13 +87,13 @@ def fit(cases: list[Case]) -> np.ndarray:
             at + offset * slope + (offset**2 / 2 + 1 / 8) * bend + 5e4 * beyond**2, dtype=float
         )
         d_position = np.where(beyond == 0, slope + offset * bend, beyond)
-        d_doubts = np.add.reduceat(gains * (d_position / -step)[:, None], starts)
-        d_hidden = (d_doubts @ weights[:, -2:].T) * (hidden > 0)
-        gradient = np.hstack([d_hidden.T @ symptoms, hidden.T @ d_doubts]).ravel()
+        d_discounts = np.add.reduceat(gains * (d_position / -step)[:, None], starts)
+        d_hidden = (d_discounts @ weights[:, -2:].T) * (hidden > 0)
+        gradient = np.hstack([d_hidden.T @ features, hidden.T @ d_discounts]).ravel()
         decay = 0.01
         return loss + decay * flat @ flat / 2, gradient + decay * flat
 
-    start = np.random.default_rng(0).normal(0, 0.4, (HIDDEN_UNITS, symptoms.shape[1] + 2))
+    start = np.random.default_rng(0).normal(0, 0.4, (HIDDEN_UNITS, features.shape[1] + 2))
     start[:, -2:] = 0.05
     best = minimize(objective, start.ravel(), jac=True, method="L-BFGS-B", options={"maxiter": 500})
     return best.x.reshape(HIDDEN_UNITS, -1)

@@ -1,7 +1,7 @@
 // Makes EP's last cavities as confident as they deserve to be.
 //
 // EP gains precision over LMMSE by cancelling the other streams as if it knew them, and stays sure
-// of itself when it has them wrong. A network with one hidden layer reads the symptoms of that, and
+// of itself when it has them wrong. A network with one hidden layer reads the features of that, and
 // says how much of the gain to give back. An unknown that gained nothing is left as it is.
 #pragma once
 
@@ -16,8 +16,8 @@ template <class E>
 class Calibration {
   using V = RealOf<E>;
   using T = typename V::Scalar;
-  static constexpr std::size_t kSymptoms = 11;
-  static constexpr std::size_t kRow = kSymptoms + 2;
+  static constexpr std::size_t kFeatures = 11;
+  static constexpr std::size_t kRow = kFeatures + 2;
 
  public:
   UNMIX_HD Calibration(const Job& job, const Symbols<V>& symbols, Scratch& scratch)
@@ -29,11 +29,11 @@ class Calibration {
     const double streams = static_cast<double>(size_ * kParts<E>) / 2;
     std::size_t bits = 0;
     for (std::size_t i = 0; i < size_; ++i) bits += alphabet(i).bit_position.size();
-    symptoms_[0] = std::log(std::min(streams, 64.0)) / 2;
-    symptoms_[1] = std::clamp(std::log(streams / antennas_), -1.5, 2.0);
-    symptoms_[2] = static_cast<double>(bits) / streams / 6;
-    symptoms_[3] = kIsComplex<E> ? 1 : 0;
-    symptoms_[10] = 1;
+    features_[0] = std::log(std::min(streams, 64.0)) / 2;
+    features_[1] = std::clamp(std::log(streams / antennas_), -1.5, 2.0);
+    features_[2] = static_cast<double>(bits) / streams / 6;
+    features_[3] = kIsComplex<E> ? 1 : 0;
+    features_[10] = 1;
   }
 
   /// Notes the first iteration, which is LMMSE.
@@ -45,8 +45,8 @@ class Calibration {
       left_by_priors += 1 / (sites[i].precision * (alphabet(i).variance * 2 / kParts<E>));
       separation = mul_add(cavities[i].precision, alphabet(i).min_squared_distance, separation);
     }
-    symptoms_[4] = left_by_priors / size_;
-    symptoms_[7] = clamp(log(separation / size_), -6, 4) * (1.0 / 3);
+    features_[4] = left_by_priors / size_;
+    features_[7] = clamp(log(separation / size_), -6, 4) * (1.0 / 3);
   }
 
   UNMIX_HD void finish(const LinearStep<E>& linear, const Moments<E>* posteriors,
@@ -55,16 +55,16 @@ class Calibration {
 #include "detect/calibration_weights.inc"
     };
     examine(linear, posteriors, cavities);
-    Gain doubt{0, 0};
+    Gain discount{0, 0};
     for (const T* unit = kWeights; unit != std::end(kWeights); unit += kRow) {
       V sum = 0;
-      UNMIX_FOR(j, 0, kSymptoms) sum = mul_add(symptoms_[j], unit[j], sum);
-      doubt.logarithm = mul_add(max(sum, 0), unit[kSymptoms], doubt.logarithm);
-      doubt.share = mul_add(max(sum, 0), unit[kSymptoms + 1], doubt.share);
+      UNMIX_FOR(j, 0, kFeatures) sum = mul_add(features_[j], unit[j], sum);
+      discount.logarithm = mul_add(max(sum, 0), unit[kFeatures], discount.logarithm);
+      discount.share = mul_add(max(sum, 0), unit[kFeatures + 1], discount.share);
     }
     for (std::size_t i = 0; i < size_; ++i) {
       const V given_back =
-          mul_add(gains_[i].logarithm, doubt.logarithm, gains_[i].share * doubt.share);
+          mul_add(gains_[i].logarithm, discount.logarithm, gains_[i].share * discount.share);
       cavities[i] = widened(cavities[i], exp(clamp(-given_back, -14, 1)));
     }
   }
@@ -82,26 +82,26 @@ class Calibration {
 
   UNMIX_HD void examine(const LinearStep<E>& linear, const Moments<E>* posteriors,
                         const Gaussian<E>* cavities) {
-    V hesitancy = 0;
+    V normalised_variance = 0;
     V log_gain = 0;
     for (std::size_t i = 0; i < size_; ++i) {
       const V precision = cavities[i].precision;
-      hesitancy = mul_add(posteriors[i].variance, precision, hesitancy);
+      normalised_variance = mul_add(posteriors[i].variance, precision, normalised_variance);
       const V ratio = select(precision > first_precision_[i], first_precision_[i] / precision, 1);
       gains_[i] = {-log(ratio), 1 - ratio};
       log_gain += gains_[i].logarithm;
     }
     const V log_misfit = log(linear.misfit(posteriors) / antennas_);
-    symptoms_[5] = sqrt(min(hesitancy / size_, 4));
-    symptoms_[6] = sqrt(max(log_gain / size_, 0));
-    symptoms_[8] = clamp(log_misfit, -6, 8) * (1.0 / 3);
-    symptoms_[9] = clamp(log_misfit * std::sqrt(antennas_), -4, 8) * (1.0 / 3);
+    features_[5] = sqrt(min(normalised_variance / size_, 4));
+    features_[6] = sqrt(max(log_gain / size_, 0));
+    features_[8] = clamp(log_misfit, -6, 8) * (1.0 / 3);
+    features_[9] = clamp(log_misfit * std::sqrt(antennas_), -4, 8) * (1.0 / 3);
   }
 
   const Symbols<V>& symbols_;
   std::size_t size_;
   double antennas_;
-  V symptoms_[kSymptoms];  ///< Each scaled to about 1, and held to the range of the fit
+  V features_[kFeatures];  ///< Each scaled to about 1, and held to the range of the fit
   V* first_precision_;
   Gain* gains_;
 };

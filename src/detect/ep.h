@@ -63,7 +63,7 @@ class ExpectationPropagation {
   }
 
   /// The summed posterior variance over the squared spacing, which is about the expected errors.
-  UNMIX_HD V hesitancy() {
+  UNMIX_HD V normalised_variance() {
     symbols_.all_moments(cavities_, 1, tilted_);
     V sum = 0;
     for (std::size_t i = 0; i < linear_.size(); ++i)
@@ -121,7 +121,7 @@ class ExpectationPropagation {
     const Gaussian<E>& cavity = cavities_[i];
     const Moments<E>& tilted = tilted_[i];
     const V weight = min(kShareOfCavity * tilted.variance, kMostRemoved / cavity.precision);
-    const V rest = mul_sub(weight, cavity.precision, 1);
+    const V rest = neg_mul_add(weight, cavity.precision, 1);
     // The floor widens the site alone. On the tilted variance it would push a settled mean away.
     const V floor = kVarianceFloor * symbols_.template alphabet<E>(i).min_squared_distance;
     return {mul_add(cavity.shift, -weight, tilted.mean) * (1 / rest),

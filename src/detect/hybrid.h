@@ -11,7 +11,7 @@ template <class V>
 class Hybrid {
   using T = typename V::Scalar;
   static constexpr double kSureLogOdds = -5;
-  static constexpr double kSureHesitancy = 1e-4;
+  static constexpr double kSureVariance = 1e-4;
   /// The search divides the Gaussian prior out again, which would cancel if that were a needle.
   static constexpr double kLeastPriorVariance = 0.05;
 
@@ -23,10 +23,10 @@ class Hybrid {
         size_(symbols.template unknowns<V>()),
         ep_(job, channel, symbols, scratch),
         mean_(scratch.take<V>(size_)),
-        evidence_(scratch.take<V>(job.plan.rungs)) {
+        evidence_(scratch.take<V>(job.plan.levels)) {
     if (effort_.search == nullptr) return;
     ordering_.emplace(size_, scratch);
-    search_.emplace(*effort_.search, symbols, job.plan.rungs, scratch);
+    search_.emplace(*effort_.search, symbols, job.plan.levels, scratch);
   }
 
   void solve(Decisions<V>& decisions) {
@@ -44,7 +44,7 @@ class Hybrid {
     } else {
       for (std::size_t i = 0; i < size_; ++i) decisions.decide(i, ep_.cavities()[i]);
       if (!effort_.last && !effort_.only_if_orthogonal)
-        channel_.faults.doubtful = !(orthogonal | (ep_.hesitancy() < kSureHesitancy));
+        channel_.faults.doubtful = !(orthogonal | (ep_.normalised_variance() < kSureVariance));
     }
   }
 
@@ -83,7 +83,7 @@ class Hybrid {
         // A value that its prior alone kept out of the paths has not been ruled out by the channel.
         const V log_prior = posterior.log_prior(j);
         const V rest = evidence_[j] - normaliser + min(log_pruned - log_prior, 0);
-        const V share = search_->share(ordering_->level_of[i], alphabet.points[j].rung);
+        const V share = search_->share(ordering_->depth_of[i], alphabet.points[j].level);
         const V found = select(share > 0, log(share) + log_found - log_prior, rest - 1e3);
         evidence_[j] = select(heard, max(found, rest) + log(1 + exp(-abs(found - rest))), 0);
       }

@@ -107,7 +107,8 @@ class LinearStep {
     for (std::size_t m = 0; m < channel_.antennas; ++m) {
       const C* row = channel_.h + m * channel_.streams;
       C residual = channel_.y[m];
-      for (std::size_t k = 0; k < channel_.streams; ++k) residual = mul_sub(row[k], x[k], residual);
+      for (std::size_t k = 0; k < channel_.streams; ++k)
+        residual = neg_mul_add(row[k], x[k], residual);
       sum = norm_add(residual, sum);
     }
     return sum / channel_.noise_variance;

@@ -76,7 +76,7 @@ class MaximumLikelihood {
     for (std::size_t j = 0; j < points(k).size(); ++j) {
       const C point = value_of<C>(points(k)[j]);
       for (std::size_t m = 0; m < channel_.antennas; ++m)
-        next[m] = mul_sub(h(m, k), point, residual[m]);
+        next[m] = neg_mul_add(h(m, k), point, residual[m]);
       credit(k, j, prior_above, visit(k + 1, prior_above + log_priors_[k * stride_ + j]), total);
     }
     return total;
@@ -93,7 +93,7 @@ class MaximumLikelihood {
     centre = centre * select(last_energy_ > 1e-30, 1 / last_energy_, 0);
     V unexplained = 0;
     for (std::size_t m = 0; m < channel_.antennas; ++m) {
-      unexplained = norm_add(mul_sub(h(m, k), centre, residual[m]), unexplained);
+      unexplained = norm_add(neg_mul_add(h(m, k), centre, residual[m]), unexplained);
     }
     const V scale = -1 / channel_.noise_variance;
     Sum total = empty();

@@ -10,7 +10,7 @@ namespace {
 
 constexpr int kMaxIterations = 1000;
 constexpr int kMaxPaths = 256;
-constexpr std::size_t kMaxRungs = 64;
+constexpr std::size_t kMaxLevels = 64;
 
 struct Schedule {
   int iterations;
@@ -88,8 +88,8 @@ Plan::Plan(const std::vector<Constellation>& constellations, const DetectOptions
     all_unit_energy = all_unit_energy && table.gain == 1;
   }
   const auto& axes = doubles.front().axes;
-  all_on_one_ladder =
-      doubles.size() == 1 && axes.size() == 2 && axes[0].ladder && axes[0].ladder == axes[1].ladder;
+  all_on_one_grid =
+      doubles.size() == 1 && axes.size() == 2 && axes[0].grid && axes[0].grid == axes[1].grid;
   tables = {std::move(singles), std::move(doubles)};
   table_of_stream = std::move(indices);
   if (method == DetectMethod::kAuto || method == DetectMethod::kKbest) plan_search(options.paths);
@@ -99,8 +99,8 @@ void Plan::plan_search(std::optional<int> paths) {
   bool searchable = all_on_axes;
   for (const Modulation<double>& table : std::get<1>(tables)) {
     for (const Alphabet<double>& axis : table.axes) {
-      searchable = searchable && axis.ladder && axis.points.size() <= kMaxRungs;
-      rungs = std::max(rungs, axis.points.size());
+      searchable = searchable && axis.grid && axis.points.size() <= kMaxLevels;
+      levels = std::max(levels, axis.points.size());
     }
   }
   if (!searchable) {
@@ -112,8 +112,8 @@ void Plan::plan_search(std::optional<int> paths) {
   }
   if (paths && (*paths < 1 || *paths > kMaxPaths))
     refuse("paths is ", *paths, "; it must be from 1 to ", kMaxPaths);
-  narrow = SearchPlan(paths.value_or(method == DetectMethod::kKbest ? 32 : 16), rungs);
-  if (method == DetectMethod::kAuto) wide = SearchPlan(64, rungs);
+  narrow = SearchPlan(paths.value_or(method == DetectMethod::kKbest ? 32 : 16), levels);
+  if (method == DetectMethod::kAuto) wide = SearchPlan(64, levels);
 }
 
 std::array<Effort, 3> Plan::efforts(std::size_t antennas, std::size_t streams) const {

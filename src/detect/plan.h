@@ -45,8 +45,8 @@ struct Plan {
   /// Every constellation splits into axes, so EP can use the real model.
   bool all_on_axes = true;
   /// Both axes of every stream have the same, evenly spaced levels.
-  bool all_on_one_ladder = false;
-  std::size_t rungs = 0;  ///< The most levels of an axis, if all are evenly spaced; otherwise 0
+  bool all_on_one_grid = false;
+  std::size_t levels = 0;  ///< The most levels of an axis, if all are evenly spaced; otherwise 0
   bool cannot_search = false;  ///< `auto` has fallen back on EP
   SearchPlan narrow;
   SearchPlan wide;

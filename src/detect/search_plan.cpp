@@ -38,13 +38,13 @@ Network selecting_network(std::size_t size, std::size_t kept) {
 }
 
 /// A far child of a poor parent seldom survives, so the better the parent, the more it tries.
-Expansion expansion_of(std::size_t parents, std::size_t paths, std::size_t rungs) {
+Expansion expansion_of(std::size_t parents, std::size_t paths, std::size_t levels) {
   Expansion expansion{
-      std::vector<std::size_t>(parents, 1), std::min(2 * paths, parents * rungs), 0, {}};
+      std::vector<std::size_t>(parents, 1), std::min(2 * paths, parents * levels), 0, {}};
   for (std::size_t count = parents; count < expansion.candidates; ++count) {
     const auto remoteness = [&](std::size_t parent) {
       const std::size_t tried = expansion.children[parent];
-      return tried == rungs ? HUGE_VAL : (static_cast<double>(parent) + 1) * std::pow(tried, 2);
+      return tried == levels ? HUGE_VAL : (static_cast<double>(parent) + 1) * std::pow(tried, 2);
     };
     std::size_t best = 0;
     for (std::size_t parent = 1; parent < parents; ++parent)
@@ -58,10 +58,10 @@ Expansion expansion_of(std::size_t parents, std::size_t paths, std::size_t rungs
 
 }  // namespace
 
-SearchPlan::SearchPlan(std::size_t paths, std::size_t rungs) : paths(paths) {
+SearchPlan::SearchPlan(std::size_t paths, std::size_t levels) : paths(paths) {
   for (std::size_t parents = 1; expansions.empty() || expansions.back().children.size() < paths;
        parents = expansions.back().survivors) {
-    expansions.push_back(expansion_of(parents, paths, rungs));
+    expansions.push_back(expansion_of(parents, paths, levels));
   }
 }
 

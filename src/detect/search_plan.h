@@ -8,7 +8,7 @@
 
 namespace unmix::detection {
 
-/// From some sorted paths to those of the next level.
+/// From some sorted paths to those of the next depth.
 struct Expansion {
   std::vector<std::size_t> children;  ///< How many of its nearest children each parent tries
   std::size_t candidates = 0;
@@ -19,11 +19,11 @@ struct Expansion {
 
 struct SearchPlan {
   SearchPlan() = default;
-  /// `rungs` is the most levels that an axis has.
-  SearchPlan(std::size_t paths, std::size_t rungs);
+  /// `levels` is the most levels that an axis has.
+  SearchPlan(std::size_t paths, std::size_t levels);
 
-  const Expansion& at(std::size_t level) const {
-    return expansions[std::min(level, expansions.size() - 1)];
+  const Expansion& at(std::size_t depth) const {
+    return expansions[std::min(depth, expansions.size() - 1)];
   }
 
   std::size_t paths = 0;

@@ -4,7 +4,7 @@
 #include "core/scratch.h"
 #include "detect/block.h"
 #include "model/alphabet_posterior.h"
-#include "model/ladder_posterior.h"
+#include "model/pam_posterior.h"
 
 UNMIX_KERNEL_BEGIN
 
@@ -35,7 +35,7 @@ class Symbols {
         axes_[axis_count_++] = {k, part};
       }
     }
-    if (!has_priors() && job.plan.all_on_one_ladder) ladder_ = modulation(0).axes[0].ladder;
+    if (!has_priors() && job.plan.all_on_one_grid) grid_ = modulation(0).axes[0].grid;
   }
 
   UNMIX_HD void load_block(const Place* block, Faults<V>& faults) {
@@ -50,7 +50,7 @@ class Symbols {
 
   UNMIX_HD bool has_priors() const { return prior_llr_ != nullptr; }
   /// Whether all axes have the same levels and priors.
-  UNMIX_HD bool are_alike() const { return ladder_.has_value(); }
+  UNMIX_HD bool are_alike() const { return grid_.has_value(); }
   UNMIX_HD const V* prior_llr(std::size_t stream) const {
     return has_priors() ? prior_llr_ + stream * bits_ : nullptr;
   }
@@ -96,12 +96,12 @@ class Symbols {
   template <class E>
   UNMIX_HD void all_moments(const Gaussian<E>* messages, V sharpness, Moments<E>* result) const {
     const std::size_t count = unknowns<E>();
-    if (!ladder_) {
+    if (!grid_) {
       for (std::size_t i = 0; i < count; ++i)
         result[i] = moments(i, widened(messages[i], sharpness));
       return;
     }
-    const Ladder<T> ladder = *ladder_;
+    const PamGrid<T> grid = *grid_;
     for (std::size_t first = 0; first < count; first += kBundled / kParts<E>) {
       Gaussian<Bundle<V>> axes;
       UNMIX_FOR(j, 0, kBundled) {
@@ -109,7 +109,7 @@ class Symbols {
         axes.shift.part[j] = component(message.shift, j % kParts<E>) * sharpness;
         axes.precision.part[j] = message.precision * sharpness;
       }
-      const auto [mean, variance] = ladder_moments(ladder, axes);
+      const auto [mean, variance] = pam_moments(grid, axes);
       UNMIX_FOR(j, 0, kBundled) {
         Moments<E>& target = result[std::min(first + j / kParts<E>, count - 1)];
         component(target.mean, j % kParts<E>) = mean.part[j];
@@ -134,7 +134,7 @@ class Symbols {
   std::size_t axis_count_ = 0;
   V* prior_llr_;
   V* work_;
-  std::optional<Ladder<T>> ladder_;
+  std::optional<PamGrid<T>> grid_;
 };
 
 UNMIX_KERNEL_END

@@ -13,14 +13,15 @@ class TreeSearch {
   using B = Bits<T>;
 
  public:
-  TreeSearch(const SearchPlan& plan, const Symbols<V>& symbols, std::size_t rungs, Scratch& scratch)
+  TreeSearch(const SearchPlan& plan, const Symbols<V>& symbols, std::size_t levels,
+             Scratch& scratch)
       : plan_(plan),
         symbols_(symbols),
         size_(symbols.template unknowns<V>()),
-        rungs_(rungs),
-        rung_bits_(static_cast<int>(std::bit_width(rungs - 1))),
+        levels_(levels),
+        level_bits_(static_cast<int>(std::bit_width(levels - 1))),
         parent_bits_(static_cast<int>(std::bit_width(plan.paths - 1))),
-        per_word_(B::kMantissa / rung_bits_),
+        per_word_(B::kMantissa / level_bits_),
         room_(std::bit_ceil(std::max(plan.paths, kGroup))),
         words_(scratch.take<V>(2 * divide_up(size_, per_word_) * room_)),
         next_words_(words_ + divide_up(size_, per_word_) * room_),
@@ -31,9 +32,9 @@ class TreeSearch {
         lowest_(scratch.take<V>(size_)),
         spacing_(scratch.take<V>(size_)),
         slopes_(scratch.take<V>(size_)),
-        priors_(scratch.take<V>(rungs * size_)),
-        level_priors_(scratch.take<V>(rungs)),
-        shares_(scratch.take<V>(rungs * size_)) {
+        priors_(scratch.take<V>(levels * size_)),
+        depth_priors_(scratch.take<V>(levels)),
+        shares_(scratch.take<V>(levels * size_)) {
     std::fill_n(words_, 2 * (next_words_ - words_), V(0));
     std::fill_n(costs_, room_, V(0));
   }
@@ -43,26 +44,26 @@ class TreeSearch {
     describe_unknowns(sites);
     costs_[0] = 0;
     pruned_ = {-kHopeless, 0};
-    for (std::size_t level = 0; level < size_; ++level) {
-      const Expansion& expansion = plan_.at(level);
-      const Step step = step_at(ordering, level, noise_variance);
-      find_centres(ordering, level, expansion.children.size());
+    for (std::size_t depth = 0; depth < size_; ++depth) {
+      const Expansion& expansion = plan_.at(depth);
+      const Step step = step_at(ordering, depth, noise_variance);
+      find_centres(ordering, depth, expansion.children.size());
       expand(expansion, step);
       for (const auto& [low, high] : expansion.comparisons) {
         const V a = keys_[low], b = keys_[high];
         keys_[low] = min(a, b);
         keys_[high] = max(a, b);
       }
-      keep_survivors(expansion, level, step);
+      keep_survivors(expansion, depth, step);
     }
     tally(plan_.at(size_ - 1).survivors);
   }
 
   /// ln of the odds that x is none of the paths.
   V doubt;
-  /// The share of the paths' probability in which the unknown at `level` takes this rung.
-  HWY_INLINE V share(V level, std::size_t rung) const {
-    return B::gather(shares_ + rung * size_, level);
+  /// The share of the paths' probability in which the unknown at `depth` takes this level.
+  HWY_INLINE V share(V depth, std::size_t level) const {
+    return B::gather(shares_ + level * size_, depth);
   }
 
  private:
@@ -70,7 +71,7 @@ class TreeSearch {
   static constexpr std::size_t kGroup = 8;
   enum Trait : std::uint8_t { kLowest, kSpacing, kSteps, kSiteMean, kSitePrecision, kTraits };
 
-  /// With x and its centre counted in rungs, a child costs
+  /// With x and its centre counted in levels, a child costs
   /// curvature (x - centre)^2 - flatness (x - site)^2 - ln prior: the Gaussian prior is divided
   /// out.
   struct Step {
@@ -80,7 +81,7 @@ class TreeSearch {
   void describe_unknowns(const Site<V>* sites) {
     for (std::size_t i = 0; i < size_; ++i) {
       const Alphabet<T>& alphabet = symbols_.template alphabet<V>(i);
-      const V traits[] = {alphabet.ladder->lowest, alphabet.ladder->spacing, alphabet.ladder->steps,
+      const V traits[] = {alphabet.grid->lowest, alphabet.grid->spacing, alphabet.grid->steps,
                           sites[i].mean, sites[i].precision};
       for (std::size_t trait = 0; trait < kTraits; ++trait)
         by_unknown_[trait * size_ + i] = traits[trait];
@@ -88,49 +89,50 @@ class TreeSearch {
       const auto prior = symbols_.template posterior<V>(alphabet, symbols_.axis(i).stream);
       V total = 0;
       for (std::size_t j = 0; j < alphabet.points.size(); ++j) total += exp(prior.log_prior(j));
-      for (std::size_t rung = 0; rung < rungs_; ++rung) priors_[rung * size_ + i] = 0;
+      for (std::size_t level = 0; level < levels_; ++level) priors_[level * size_ + i] = 0;
       for (std::size_t j = 0; j < alphabet.points.size(); ++j)
-        priors_[alphabet.points[j].rung * size_ + i] = prior.log_prior(j) - log(total);
+        priors_[alphabet.points[j].level * size_ + i] = prior.log_prior(j) - log(total);
     }
   }
 
-  Step step_at(const Ordering<V>& ordering, std::size_t level, V noise_variance) {
+  Step step_at(const Ordering<V>& ordering, std::size_t depth, V noise_variance) {
     const bool alike = symbols_.are_alike();
     const auto trait = [&](Trait which) HWY_ATTR {
       return alike ? by_unknown_[which * size_]
-                   : B::gather(by_unknown_ + which * size_, ordering.unknown[level]);
+                   : B::gather(by_unknown_ + which * size_, ordering.unknown[depth]);
     };
-    const V spacing = spacing_[level] = trait(kSpacing);
-    lowest_[level] = trait(kLowest);
-    for (std::size_t rung = 0; symbols_.has_priors() && rung < rungs_; ++rung)
-      level_priors_[rung] = B::gather(priors_ + rung * size_, ordering.unknown[level]);
+    const V spacing = spacing_[depth] = trait(kSpacing);
+    lowest_[depth] = trait(kLowest);
+    for (std::size_t level = 0; symbols_.has_priors() && level < levels_; ++level)
+      depth_priors_[level] = B::gather(priors_ + level * size_, ordering.unknown[depth]);
     const V flatness = trait(kSitePrecision) * spacing * spacing;
-    return {max(spacing * spacing / (ordering.variance[level] * noise_variance), flatness),
-            flatness, (trait(kSiteMean) - lowest_[level]) / spacing, trait(kSteps)};
+    return {max(spacing * spacing / (ordering.variance[depth] * noise_variance), flatness),
+            flatness, (trait(kSiteMean) - lowest_[depth]) / spacing, trait(kSteps)};
   }
 
-  /// A rung, moved to the top of the mantissa of 1, reads as 1 + rung / rungs with no conversion.
-  void find_centres(const Ordering<V>& ordering, std::size_t level, std::size_t parents) {
-    const V inverse = 1 / spacing_[level];
-    V base = ordering.offset[level] - lowest_[level];
-    for (std::size_t k = 0; k < level; ++k) {
-      const V span = spacing_[k] * rungs_;
-      base = mul_add(ordering.pull(level)[k], lowest_[k] - span, base);
-      slopes_[k] = ordering.pull(level)[k] * span * inverse;
+  /// A level, moved to the top of the mantissa of 1, reads as 1 + level / levels with no
+  /// conversion.
+  void find_centres(const Ordering<V>& ordering, std::size_t depth, std::size_t parents) {
+    const V inverse = 1 / spacing_[depth];
+    V base = ordering.offset[depth] - lowest_[depth];
+    for (std::size_t k = 0; k < depth; ++k) {
+      const V span = spacing_[k] * levels_;
+      base = mul_add(ordering.feedback(depth)[k], lowest_[k] - span, base);
+      slopes_[k] = ordering.feedback(depth)[k] * span * inverse;
     }
     for (std::size_t first = 0; first < parents; first += kGroup) {
       V sums[kGroup];
       UNMIX_FOR(p, 0, kGroup) sums[p] = base * inverse;
-      for (std::size_t word = 0; word * per_word_ < level; ++word) {
+      for (std::size_t word = 0; word * per_word_ < depth; ++word) {
         V packed[kGroup];
         UNMIX_FOR(p, 0, kGroup)
-          packed[p] = B::up(words_[word * room_ + first + p],
-                            B::kMantissa - rung_bits_ * static_cast<int>(per_word_));
-        const V top = B::up(B::low(rung_bits_), B::kMantissa - rung_bits_);
-        for (std::size_t k = word * per_word_; k < std::min(level, (word + 1) * per_word_); ++k) {
+          packed[p] = B::shift_left(words_[word * room_ + first + p],
+                                    B::kMantissa - level_bits_ * static_cast<int>(per_word_));
+        const V top = B::shift_left(B::low(level_bits_), B::kMantissa - level_bits_);
+        for (std::size_t k = word * per_word_; k < std::min(depth, (word + 1) * per_word_); ++k) {
           UNMIX_FOR(p, 0, kGroup) {
-            sums[p] = mul_add(B::either(B::both(packed[p], top), 1), slopes_[k], sums[p]);
-            packed[p] = B::up(packed[p], rung_bits_);
+            sums[p] = mul_add(B::bit_or(B::bit_and(packed[p], top), 1), slopes_[k], sums[p]);
+            packed[p] = B::shift_left(packed[p], level_bits_);
           }
         }
       }
@@ -138,63 +140,64 @@ class TreeSearch {
     }
   }
 
-  /// A key is a cost whose last bits name the parent and the rung.
+  /// A key is a cost whose last bits name the parent and the level.
   void expand(const Expansion& expansion, const Step& step) {
-    // Without priors the cheapest rung is the nearest to the unbiased centre.
+    // Without priors the cheapest level is the nearest to the unbiased centre.
     const V unbias = symbols_.has_priors() ? 0
                                            : step.flatness / max(step.curvature - step.flatness,
                                                                  1e-6 * step.flatness);
-    const V name_mask = B::low(rung_bits_ + parent_bits_);
+    const V name_mask = B::low(level_bits_ + parent_bits_);
     V* key = keys_;
     for (std::size_t parent = 0; parent < expansion.children.size(); ++parent) {
       const V centre = centres_[parent];
       const V aim = mul_add(centre - step.site, unbias, centre);
       V window = 0;
       for (std::size_t rank = 0; rank < expansion.children[parent]; ++rank) {
-        // The rank + 1 nearest rungs are adjacent, and each is one past the window of those before.
+        // The rank + 1 nearest levels are adjacent, and each is one past the window of those
+        // before.
         const V wider =
             max(min(round(aim - 0.5 * static_cast<double>(rank)), step.steps - rank), 0);
-        const V rung = rank == 0 ? wider : select(wider < window, wider, wider + rank);
+        const V level = rank == 0 ? wider : select(wider < window, wider, wider + rank);
         window = wider;
-        const V rung_bits = B::from_number(rung, rung_bits_);
-        V cost = mul_add(norm(rung - centre), step.curvature,
-                         mul_sub(norm(rung - step.site), step.flatness, costs_[parent]));
-        if (symbols_.has_priors()) cost = cost - B::gather(level_priors_, rung_bits);
-        cost = select((rung <= step.steps) & (cost < kHopeless), cost, kHopeless);
+        const V level_bits = B::from_number(level, level_bits_);
+        V cost = mul_add(norm(level - centre), step.curvature,
+                         neg_mul_add(norm(level - step.site), step.flatness, costs_[parent]));
+        if (symbols_.has_priors()) cost = cost - B::gather(depth_priors_, level_bits);
+        cost = select((level <= step.steps) & (cost < kHopeless), cost, kHopeless);
         *key++ =
-            B::either(B::without(cost, name_mask),
-                      B::either(rung_bits, B::of(parent << static_cast<unsigned>(rung_bits_))));
+            B::bit_or(B::and_not(cost, name_mask),
+                      B::bit_or(level_bits, B::of(parent << static_cast<unsigned>(level_bits_))));
       }
     }
   }
 
-  void keep_survivors(const Expansion& expansion, std::size_t level, const Step& step) {
-    const V name_mask = B::low(rung_bits_ + parent_bits_);
-    const V best = B::without(keys_[0], name_mask);
-    const std::size_t last_word = level / per_word_;
-    const int place = rung_bits_ * static_cast<int>(per_word_ - 1 - level % per_word_);
+  void keep_survivors(const Expansion& expansion, std::size_t depth, const Step& step) {
+    const V name_mask = B::low(level_bits_ + parent_bits_);
+    const V best = B::and_not(keys_[0], name_mask);
+    const std::size_t last_word = depth / per_word_;
+    const int place = level_bits_ * static_cast<int>(per_word_ - 1 - depth % per_word_);
     for (std::size_t path = 0; path < expansion.survivors; ++path) {
-      const V name = B::both(keys_[path], name_mask);
-      const V parent = B::down(name, rung_bits_);
-      costs_[path] = B::without(keys_[path], name_mask) - best;
+      const V name = B::bit_and(keys_[path], name_mask);
+      const V parent = B::shift_right(name, level_bits_);
+      costs_[path] = B::and_not(keys_[path], name_mask) - best;
       V word = 0;
       for (std::size_t w = 0; w <= last_word; ++w) {
-        word = w * per_word_ < level ? B::gather(words_ + w * room_, parent) : V(0);
+        word = w * per_word_ < depth ? B::gather(words_ + w * room_, parent) : V(0);
         next_words_[w * room_ + path] = word;
       }
       next_words_[last_word * room_ + path] =
-          B::either(word, B::up(B::both(name, B::low(rung_bits_)), place));
+          B::bit_or(word, B::shift_left(B::bit_and(name, B::low(level_bits_)), place));
     }
     std::swap(words_, next_words_);
 
-    // What was pruned earlier is taken to fare at this level as it would under the Gaussian prior.
+    // What was pruned earlier is taken to fare at this depth as it would under the Gaussian prior.
     const V mean_prior = symbols_.has_priors() ? V(1) : step.steps + 1;
     pruned_ = shifted(pruned_,
                       best + 0.5 * log(mean_prior * mean_prior * step.flatness / step.curvature));
     const V edge = costs_[expansion.survivors - 1];
     V losers = 0;
     for (std::size_t i = expansion.survivors; i < expansion.candidates; ++i)
-      losers += exp(best + edge - B::without(keys_[i], name_mask));
+      losers += exp(best + edge - B::and_not(keys_[i], name_mask));
     if (expansion.candidates > expansion.survivors)
       pruned_ = log_add(pruned_, {-edge, losers}, true);
   }
@@ -208,17 +211,18 @@ class TreeSearch {
     }
     doubt = pruned_.peak + log(pruned_.sum / total);
     const V normaliser = 1 / total;
-    for (std::size_t level = 0; level < size_; ++level) {
-      const V* const words = words_ + level / per_word_ * room_;
-      const int place = rung_bits_ * static_cast<int>(per_word_ - 1 - level % per_word_);
+    for (std::size_t depth = 0; depth < size_; ++depth) {
+      const V* const words = words_ + depth / per_word_ * room_;
+      const int place = level_bits_ * static_cast<int>(per_word_ - 1 - depth % per_word_);
       for (std::size_t path = 0; path < paths; ++path)
-        centres_[path] = B::to_number(B::both(B::down(words[path], place), B::low(rung_bits_)));
-      for (std::size_t first = 0; first < rungs_; first += 2) {
+        centres_[path] =
+            B::to_number(B::bit_and(B::shift_right(words[path], place), B::low(level_bits_)));
+      for (std::size_t first = 0; first < levels_; first += 2) {
         V sums[2] = {0, 0};
         for (std::size_t path = 0; path < paths; ++path) {
           UNMIX_FOR(i, 0, 2) sums[i] += select(equal(centres_[path], first + i), weights[path], 0);
         }
-        UNMIX_FOR(i, 0, 2) shares_[(first + i) * size_ + level] = sums[i] * normaliser;
+        UNMIX_FOR(i, 0, 2) shares_[(first + i) * size_ + depth] = sums[i] * normaliser;
       }
     }
   }
@@ -226,12 +230,12 @@ class TreeSearch {
   const SearchPlan& plan_;
   const Symbols<V>& symbols_;
   std::size_t size_;
-  std::size_t rungs_;
-  int rung_bits_;
+  std::size_t levels_;
+  int level_bits_;
   int parent_bits_;
   std::size_t per_word_;
   std::size_t room_;
-  V* words_;  ///< [word, path], the earliest level in the highest bits
+  V* words_;  ///< [word, path], the earliest depth in the highest bits
   V* next_words_;
   V* costs_;  ///< Above that of the best path
   V* centres_;
@@ -240,8 +244,8 @@ class TreeSearch {
   V* lowest_;
   V* spacing_;
   V* slopes_;
-  V* priors_;  ///< [rung, unknown]
-  V* level_priors_;
+  V* priors_;  ///< [level, unknown]
+  V* depth_priors_;
   V* shares_;
   LogSum<V> pruned_;  ///< Relative to the best path
 };

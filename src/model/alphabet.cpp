@@ -13,7 +13,7 @@ using Points = std::vector<std::complex<double>>;
 constexpr double kGridTolerance = 1e-7;
 
 template <class T>
-std::optional<Ladder<T>> as_ladder(Points values) {
+std::optional<PamGrid<T>> as_grid(Points values) {
   std::ranges::sort(values, {}, [](const auto& value) { return value.real(); });
   const int steps = static_cast<int>(values.size()) - 1;
   const double lowest = values.front().real();
@@ -21,7 +21,7 @@ std::optional<Ladder<T>> as_ladder(Points values) {
   for (int j = 0; j <= steps; ++j) {
     if (std::abs(values[j] - (lowest + j * spacing)) > kGridTolerance) return std::nullopt;
   }
-  return Ladder<T>{T(lowest), T(spacing), T(1 / spacing), steps};
+  return PamGrid<T>{T(lowest), T(spacing), T(1 / spacing), steps};
 }
 
 /// The alphabet of the labels that have only bits of `mask` set.
@@ -52,10 +52,10 @@ Alphabet<T> alphabet_of(const Points& points, std::size_t bits, std::size_t mask
   alphabet.mean = std::abs(sum) < 1e-12 * count ? 0 : sum / count;
   alphabet.variance = T(spread / count);
   alphabet.min_squared_distance = T(closest);
-  alphabet.ladder = as_ladder<T>(values);
+  alphabet.grid = as_grid<T>(values);
   for (auto& point : rows) {
-    if (alphabet.ladder)
-      point.rung = std::lround((point.re - alphabet.ladder->lowest) / alphabet.ladder->spacing);
+    if (alphabet.grid)
+      point.level = std::lround((point.re - alphabet.grid->lowest) / alphabet.grid->spacing);
   }
   alphabet.points = std::move(rows);
   alphabet.bit_position = std::move(positions);

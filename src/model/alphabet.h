@@ -12,13 +12,13 @@ namespace unmix {
 
 /// The levels lowest + j spacing, for j = 0 ... steps.
 template <class T>
-struct Ladder {
+struct PamGrid {
   T lowest;
   T spacing;
   T inverse_spacing;
   int steps;
 
-  bool operator==(const Ladder&) const = default;
+  bool operator==(const PamGrid&) const = default;
 };
 
 /// The values of one unknown: the points of a constellation, or the levels of one of its axes.
@@ -29,8 +29,8 @@ struct Alphabet {
     T re;
     T im;  ///< 0 on an axis
     T energy;
-    T label;               ///< What this value adds to the index of the symbol
-    std::size_t rung = 0;  ///< Its place on the ladder, if there is one
+    T label;                ///< What this value adds to the index of the symbol
+    std::size_t level = 0;  ///< Its place on the grid, if there is one
   };
 
   Table<Point> points;
@@ -38,7 +38,7 @@ struct Alphabet {
   std::complex<T> mean;
   T variance = 0;
   T min_squared_distance = 0;
-  std::optional<Ladder<T>> ladder;  ///< If the values are real and evenly spaced
+  std::optional<PamGrid<T>> grid;  ///< If the values are real and evenly spaced
 };
 
 /// A constellation scaled to unit mean energy.

@@ -36,7 +36,7 @@ class AlphabetPosterior {
     const E twice = message.shift + message.shift;
     for (std::size_t j = 0; j < size_; ++j) {
       const V linear = real(conj_mul_add(twice, value_of<E>(points_[j]), zero<E>()));
-      evidence[j] = mul_sub(message.precision, points_[j].energy, linear);
+      evidence[j] = neg_mul_add(message.precision, points_[j].energy, linear);
     }
   }
 

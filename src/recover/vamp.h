@@ -175,7 +175,7 @@ class Vamp {
     for (const auto at : sweep<T>(job_.columns())) {
       const Wide<T> mean = select(abs(at(now.mean)) > negligible, at(now.mean) * weight, 0);
       const Wide<T> r2 =
-          mul_add(at(signal.r2), kept, mul_sub(at(now.r1), weight * extrinsic.slope, mean));
+          mul_add(at(signal.r2), kept, neg_mul_add(at(now.r1), weight * extrinsic.slope, mean));
       at.put(signal.r2, r2);
       at.put(signal.pending, sparse ? mean : r2);
     }
@@ -183,7 +183,8 @@ class Vamp {
     for (const auto at : sweep<T>(sparse ? rows_ : 0)) {
       const Wide<T> fitted_r1 = mul_add(at(form_.row_energy) * at(signal.d),
                                         unknowns_ / signal.traces.gain, at(signal.fitted));
-      at.put(signal.fitted, mul_sub(fitted_r1, weight * extrinsic.slope, at(signal.fitted) * kept));
+      at.put(signal.fitted,
+             neg_mul_add(fitted_r1, weight * extrinsic.slope, at(signal.fitted) * kept));
     }
     signal.v2 =
         std::pow(kept * std::sqrt(signal.v2) + (1 - kept) * std::sqrt(extrinsic.variance), 2);

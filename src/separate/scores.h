@@ -20,11 +20,11 @@ HWY_INLINE Scored<W> real_score(const Score& score, const W& u) {
   switch (score.shape) {
     case Score::kTanh: {
       const W value = tanh(u * score.alpha);
-      return {value, mul_sub(value, value, 1) * score.alpha};
+      return {value, neg_mul_add(value, value, 1) * score.alpha};
     }
     case Score::kGauss: {
       const W bell = exp(max(square * -0.5, -30));
-      return {u * bell, mul_sub(square, bell, bell)};
+      return {u * bell, neg_mul_add(square, bell, bell)};
     }
     case Score::kCube:
       return {u * square, square * 3};
@@ -42,7 +42,7 @@ HWY_INLINE Scored<W> circular_score(const Score& score, const W& power) {
   const W inverse = 1 / (power + 0.1);
   if (score.shape == Score::kGauss) return {inverse, inverse * inverse * 0.1};
   const W root = sqrt(inverse);
-  return {root, mul_sub(power * inverse, root * 0.5, root)};
+  return {root, neg_mul_add(power * inverse, root * 0.5, root)};
 }
 
 /// Writes g(u) to `g`, or for `curvature` g'(u) there and u^2 over u. `u` is one real row, or

@@ -20,15 +20,19 @@ struct Bits {
   static HWY_INLINE V low(int count) {
     return of((Unsigned{1} << static_cast<unsigned>(count)) - 1);
   }
-  static HWY_INLINE V both(V a, V b) { return hn::And(a.raw, b.raw); }
-  static HWY_INLINE V either(V a, V b) { return hn::Or(a.raw, b.raw); }
-  static HWY_INLINE V without(V a, V mask) { return hn::AndNot(mask.raw, a.raw); }
-  static HWY_INLINE V up(V a, int count) { return back(hn::ShiftLeftSame(raw(a), count)); }
-  static HWY_INLINE V down(V a, int count) { return back(hn::ShiftRightSame(raw(a), count)); }
+  static HWY_INLINE V bit_and(V a, V b) { return hn::And(a.raw, b.raw); }
+  static HWY_INLINE V bit_or(V a, V b) { return hn::Or(a.raw, b.raw); }
+  static HWY_INLINE V and_not(V a, V mask) { return hn::AndNot(mask.raw, a.raw); }
+  static HWY_INLINE V shift_left(V a, int count) { return back(hn::ShiftLeftSame(raw(a), count)); }
+  static HWY_INLINE V shift_right(V a, int count) {
+    return back(hn::ShiftRightSame(raw(a), count));
+  }
 
   /// The bits of a whole number from 0 to below 2^count.
-  static HWY_INLINE V from_number(V number, int count) { return both(number + kWhole, low(count)); }
-  static HWY_INLINE V to_number(V bits) { return either(bits, kWhole) - kWhole; }
+  static HWY_INLINE V from_number(V number, int count) {
+    return bit_and(number + kWhole, low(count));
+  }
+  static HWY_INLINE V to_number(V bits) { return bit_or(bits, kWhole) - kWhole; }
 
   /// Each lane's own entry of `table[index]`.
   static HWY_INLINE V gather(const V* table, V index) {

@@ -42,7 +42,7 @@ class InverseFactor {
 
   /// 1 - ridge_i C_ii, in a form that keeps its digits when the ridge dwarfs A_ii.
   HWY_INLINE V share_of_matrix(std::size_t i) const {
-    return mul_sub(ridge_[i], below_[i], pivot_[i] / (pivot_[i] + ridge_[i]));
+    return neg_mul_add(ridge_[i], below_[i], pivot_[i] / (pivot_[i] + ridge_[i]));
   }
 
   /// Writes C in full, as a row-major square.
@@ -125,7 +125,7 @@ class InverseFactor {
       UNMIX_FOR(n, 0, kSide)
         UNMIX_FOR(r, 0, kSide)
           UNMIX_FOR(c, 0, kLowerOnly ? r + 1 : kSide) {
-            rest[r][c] = conj_mul_sub(right[k][c][n], left[k][r][n], rest[r][c]);
+            rest[r][c] = conj_neg_mul_add(right[k][c][n], left[k][r][n], rest[r][c]);
           }
     }
   }
@@ -140,7 +140,7 @@ class InverseFactor {
       reciprocal[c] = 1 / sqrt(real(l[c][c]) + ridge_[j * kSide + c]);
       UNMIX_FOR(r, c + 1, kSide) {
         l[r][c] = l[r][c] * reciprocal[c];
-        UNMIX_FOR(n, c + 1, r + 1) l[r][n] = conj_mul_sub(l[n][c], l[r][c], l[r][n]);
+        UNMIX_FOR(n, c + 1, r + 1) l[r][n] = conj_neg_mul_add(l[n][c], l[r][c], l[r][n]);
       }
     }
     Block& w = w_[j][j];
@@ -150,7 +150,7 @@ class InverseFactor {
       w[c][c] = column[c] = E(reciprocal[c]);
       UNMIX_FOR(r, c + 1, kSide) {
         E sum = zero<E>();
-        UNMIX_FOR(n, c, r) sum = mul_sub(l[r][n], column[n], sum);
+        UNMIX_FOR(n, c, r) sum = neg_mul_add(l[r][n], column[n], sum);
         w[r][c] = column[r] = sum * reciprocal[r];
         energy = norm_add(column[r], energy);
       }
@@ -182,14 +182,14 @@ class InverseFactor {
     UNMIX_FOR(n, 0, kSide)
       UNMIX_FOR(r, 0, kSide)
         UNMIX_FOR(c, 0, n + 1) {
-          sum[r][c] = mul_sub(row[j][r][n], w_[j][j][n][c], sum[r][c]);
+          sum[r][c] = neg_mul_add(row[j][r][n], w_[j][j][n][c], sum[r][c]);
         }
     for (std::size_t k = j + 1; k < i; ++k) {
       const Block& right = w_[k][j];
       UNMIX_FOR(n, 0, kSide)
         UNMIX_FOR(r, 0, kSide)
           UNMIX_FOR(c, 0, kSide) {
-            sum[r][c] = mul_sub(row[k][r][n], right[n][c], sum[r][c]);
+            sum[r][c] = neg_mul_add(row[k][r][n], right[n][c], sum[r][c]);
           }
     }
     V energy[kSide];

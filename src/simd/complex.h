@@ -73,15 +73,15 @@ HWY_INLINE Complex<V> mul_add(Complex<V> a, std::type_identity_t<V> b, Complex<V
 /// a * b + c.
 template <class V>
 HWY_INLINE Complex<V> mul_add(Complex<V> a, Complex<V> b, Complex<V> c) {
-  return {mul_sub(a.im, b.im, mul_add(a.re, b.re, c.re)),
+  return {neg_mul_add(a.im, b.im, mul_add(a.re, b.re, c.re)),
           mul_add(a.im, b.re, mul_add(a.re, b.im, c.im))};
 }
 
 /// c - a * b.
 template <class V>
-HWY_INLINE Complex<V> mul_sub(Complex<V> a, Complex<V> b, Complex<V> c) {
-  return {mul_add(a.im, b.im, mul_sub(a.re, b.re, c.re)),
-          mul_sub(a.im, b.re, mul_sub(a.re, b.im, c.im))};
+HWY_INLINE Complex<V> neg_mul_add(Complex<V> a, Complex<V> b, Complex<V> c) {
+  return {mul_add(a.im, b.im, neg_mul_add(a.re, b.re, c.re)),
+          neg_mul_add(a.im, b.re, neg_mul_add(a.re, b.im, c.im))};
 }
 
 /// conj(a) * b + c.
@@ -89,7 +89,7 @@ template <class E>
 HWY_INLINE E conj_mul_add(E a, E b, E c) {
   if constexpr (kIsComplex<E>) {
     return {mul_add(a.im, b.im, mul_add(a.re, b.re, c.re)),
-            mul_sub(a.im, b.re, mul_add(a.re, b.im, c.im))};
+            neg_mul_add(a.im, b.re, mul_add(a.re, b.im, c.im))};
   } else {
     return mul_add(a, b, c);
   }
@@ -97,12 +97,12 @@ HWY_INLINE E conj_mul_add(E a, E b, E c) {
 
 /// c - conj(a) * b.
 template <class E>
-HWY_INLINE E conj_mul_sub(E a, E b, E c) {
+HWY_INLINE E conj_neg_mul_add(E a, E b, E c) {
   if constexpr (kIsComplex<E>) {
-    return {mul_sub(a.im, b.im, mul_sub(a.re, b.re, c.re)),
-            mul_add(a.im, b.re, mul_sub(a.re, b.im, c.im))};
+    return {neg_mul_add(a.im, b.im, neg_mul_add(a.re, b.re, c.re)),
+            mul_add(a.im, b.re, neg_mul_add(a.re, b.im, c.im))};
   } else {
-    return mul_sub(a, b, c);
+    return neg_mul_add(a, b, c);
   }
 }
 

@@ -144,7 +144,7 @@ HWY_INLINE Lane<T> mul_add(Lane<T> a, LaneLike<T> b, LaneLike<T> c) {
 
 /// c - a * b.
 template <class T>
-HWY_INLINE Lane<T> mul_sub(Lane<T> a, LaneLike<T> b, LaneLike<T> c) {
+HWY_INLINE Lane<T> neg_mul_add(Lane<T> a, LaneLike<T> b, LaneLike<T> c) {
   return hn::NegMulAdd(a.raw, b.raw, c.raw);
 }
 

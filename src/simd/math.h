@@ -36,7 +36,7 @@ HWY_INLINE Lane<T> exp_in_range(Lane<T> x) {
   }();
   const V rounded = mul_add(x, std::numbers::log2e, kRounder);
   const V n = rounded - kRounder;
-  const V r = mul_sub(n, kLn2Low, mul_sub(n, kLn2High, x));
+  const V r = neg_mul_add(n, kLn2Low, neg_mul_add(n, kLn2High, x));
   const V square = r * r;
   V sum = mul_add(r, kSeries[2 * kPairs - 1], kSeries[2 * kPairs - 2]);
   UNMIX_FOR(pair, 1, kPairs) {

@@ -108,16 +108,16 @@ UNMIX_HD void subtract_product(const Triangle<E>& a, const E* x, E* result) {
         E mirrored = result[j * kSide + c];
         UNMIX_FOR(r, 0, kSide) {
           const E entry = a[i][j][r][c];
-          sum[r] = mul_sub(entry, x[j * kSide + c], sum[r]);
-          mirrored = conj_mul_sub(entry, own[r], mirrored);
+          sum[r] = neg_mul_add(entry, x[j * kSide + c], sum[r]);
+          mirrored = conj_neg_mul_add(entry, own[r], mirrored);
         }
         result[j * kSide + c] = mirrored;
       }
     }
     UNMIX_FOR(r, 0, kSide) {
       UNMIX_FOR(c, 0, kSide) {
-        sum[r] = c <= r ? mul_sub(a[i][i][r][c], own[c], sum[r])
-                        : conj_mul_sub(a[i][i][c][r], own[c], sum[r]);
+        sum[r] = c <= r ? neg_mul_add(a[i][i][r][c], own[c], sum[r])
+                        : conj_neg_mul_add(a[i][i][c][r], own[c], sum[r]);
       }
       result[i * kSide + r] = sum[r];
     }

@@ -72,7 +72,7 @@ void count_errors(const Vectors& vectors, DetectionTallies& tallies) {
       V odds = 1;
       for (std::size_t bit = 0; bit < vectors.bits; ++bit) {
         const V value = llr[k * vectors.bits + bit];
-        const auto one = B::to_number(B::both(label, B::of(1U << (vectors.bits - 1 - bit)))) > 0;
+        const auto one = B::to_number(B::bit_and(label, B::of(1U << (vectors.bits - 1 - bit)))) > 0;
         const V wrong = select(one, select(value > 0, 0, 1), select(value > 0, 1, 0));
         errors += wrong;
         lost = mul_add(wrong, abs(value), lost);

@@ -105,8 +105,8 @@ class VampLayer final : public PosteriorLayer<T> {
     const T* const r = this->r(spot);
     T* const out = this->out(spot);
     for (const auto at : sweep<T>(columns_)) {
-      at.put(out, mul_add(mul_sub(at(r), extrinsic.slope, at(out)), (1 - damping) * extrinsic.boost,
-                          at(x) * damping));
+      at.put(out, mul_add(neg_mul_add(at(r), extrinsic.slope, at(out)),
+                          (1 - damping) * extrinsic.boost, at(x) * damping));
     }
     tape_.note(spot.layer + 1, spot.signal).v2 = extrinsic.variance;
   }

@@ -126,7 +126,7 @@ class Ep:
         residual = y - (h @ mean[..., None])[..., 0]
         log_misfit = np.log(np.sum(abs(residual) ** 2, axis=-1) / (noise * self.antennas))
         separation = np.mean(first_precision * spacing, axis=-1)
-        symptoms = np.broadcast_arrays(
+        features = np.broadcast_arrays(
             np.log(min(self.complex_unknowns, 64)) / 2,
             np.clip(np.log(self.complex_unknowns / self.antennas), -1.5, 2),
             self._spread * np.log2(len(self.points)) / 6,
@@ -139,12 +139,12 @@ class Ep:
             np.clip(log_misfit * self.antennas**0.5, -4, 8) / 3,
             1,
         )
-        self.symptoms = np.stack(symptoms, axis=-1)
+        self.features = np.stack(features, axis=-1)
 
     def llr(self):
         weights = np.loadtxt(CALIBRATION, delimiter=",", comments="//", usecols=range(13))
-        doubts = np.maximum(self.symptoms @ weights[:, :-2].T, 0) @ weights[:, -2:]
-        log_share = np.clip(-np.sum(self.gains * doubts[:, None], axis=-1), -14, 1)
+        discounts = np.maximum(self.features @ weights[:, :-2].T, 0) @ weights[:, -2:]
+        log_share = np.clip(-np.sum(self.gains * discounts[:, None], axis=-1), -14, 1)
         return self.by_stream(bit_llrs(self.log_weight(np.exp(log_share))))
 
 

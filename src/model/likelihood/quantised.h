@@ -49,9 +49,9 @@ class QuantisedLikelihood final : public Likelihood<T> {
       const auto inside = truncate<V>(p, variance, at(edges), at(edges + padded<T>(size)));
       const V slope = (inside.mean - p) * precision;
       at.put(score, slope);
-      narrowing += at.only(mul_sub(inside.variance, precision, 1));
+      narrowing += at.only(neg_mul_add(inside.variance, precision, 1));
       energy += at.only(slope * slope);
-      log_mass += at.only(mul_sub(norm(inside.mode - p), precision * 0.5, inside.log_mass));
+      log_mass += at.only(neg_mul_add(norm(inside.mode - p), precision * 0.5, inside.log_mass));
     }
     const auto count = static_cast<double>(size);
     // The cells' probability falls as a Gaussian density does with the root of its squared error.

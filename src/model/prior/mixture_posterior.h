@@ -134,7 +134,7 @@ class MixturePosterior {
     const V gain = term.prior_variance * term.precision;
     term.moments = {mul_add(gain, error, term.prior_mean), gain * variance};
     const V uncut =
-        mul_sub(sum_of_parts(error * error, parts_), term.precision * 0.5, term.log_normaliser);
+        neg_mul_add(sum_of_parts(error * error, parts_), term.precision * 0.5, term.log_normaliser);
     return bounded_ ? uncut + cut(term.moments) : uncut;
   }
 

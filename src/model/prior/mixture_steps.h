@@ -26,8 +26,8 @@ void denoise_bernoulli_gaussian(const Component& slab, const Layout& layout, Den
   W energy = 0;
   for (const auto at : sweep<T>(layout.size())) {
     const W r = at(noisy.r);
-    const W odds =
-        exp(min(mul_sub(sum_of_parts(r * r, parts), steepness, log_odds), -kLowestExponent<V> / 2));
+    const W odds = exp(
+        min(neg_mul_add(sum_of_parts(r * r, parts), steepness, log_odds), -kLowestExponent<V> / 2));
     const W share = 1 / (1 + odds);
     const W slab_mean = r * gain;
     const W mean = share * slab_mean;

@@ -10,15 +10,15 @@ UNMIX_KERNEL_BEGIN
 /// Walks outwards from the nearest level. Each weight is the last times a ratio that itself
 /// shrinks by a constant factor, so two exponentials serve any number of levels.
 template <class T, class V>
-HWY_INLINE Moments<V> ladder_moments(const Ladder<T>& ladder, const Gaussian<V>& message) {
+HWY_INLINE Moments<V> pam_moments(const PamGrid<T>& grid, const Gaussian<V>& message) {
   static constexpr double kNegligible = kIsSingle<Lane<T>> ? 1e-8 : 1e-18;
-  const auto steps = static_cast<T>(ladder.steps);
+  const auto steps = static_cast<T>(grid.steps);
   const V centre = message.shift / max(message.precision, std::numeric_limits<T>::min());
-  const V below = round(clamp((centre - ladder.lowest) * ladder.inverse_spacing, 0, steps));
+  const V below = round(clamp((centre - grid.lowest) * grid.inverse_spacing, 0, steps));
   const V above = steps - below;
-  const V nearest = mul_add(below, ladder.spacing, ladder.lowest);
-  const V slope = mul_sub(message.precision, nearest, message.shift) * (2 * ladder.spacing);
-  const V curvature = message.precision * (ladder.spacing * ladder.spacing);
+  const V nearest = mul_add(below, grid.spacing, grid.lowest);
+  const V slope = neg_mul_add(message.precision, nearest, message.shift) * (2 * grid.spacing);
+  const V curvature = message.precision * (grid.spacing * grid.spacing);
   // Dropping negligible weights keeps subnormal numbers away, and ends the walk early.
   const auto keep = [](V weight)
                         HWY_ATTR UNMIX_INLINE { return select(weight > kNegligible, weight, 0); };
@@ -36,7 +36,7 @@ HWY_INLINE Moments<V> ladder_moments(const Ladder<T>& ladder, const Gaussian<V>&
   up = keep(up);
   down = keep(down);
   Lane<T> step = 1;
-  for (int distance = 2; distance <= ladder.steps; ++distance) {
+  for (int distance = 2; distance <= grid.steps; ++distance) {
     step += 1;
     up_ratio *= decay;
     down_ratio *= decay;
@@ -51,8 +51,8 @@ HWY_INLINE Moments<V> ladder_moments(const Ladder<T>& ladder, const Gaussian<V>&
   }
   const V normaliser = 1 / total;
   const V offset = first * normaliser;
-  return {mul_add(offset, ladder.spacing, nearest),
-          mul_sub(offset, offset, second * normaliser) * (ladder.spacing * ladder.spacing)};
+  return {mul_add(offset, grid.spacing, nearest),
+          neg_mul_add(offset, offset, second * normaliser) * (grid.spacing * grid.spacing)};
 }
 
 UNMIX_KERNEL_END
