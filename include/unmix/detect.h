@@ -17,26 +17,28 @@ namespace unmix {
 
 /// A batch of problems y = Hx + w with M antennas and K streams.
 /// Leading dimensions, written "...", broadcast against each other by NumPy's rules.
+/// Where y, h and the constellations are all real, so is the noise.
 struct DetectProblem {
   static constexpr std::size_t kMaxAntennas = 1024;
   static constexpr std::size_t kMaxStreams = 256;
 
-  ArrayView y = {};          ///< [..., M]
-  ArrayView h = {};          ///< [..., M, K]
-  ArrayView noise = {};      ///< E|w|^2 at each antenna: a scalar or [...]
-  ArrayView noise_cov = {};  ///< E[w w'], [..., M, M], instead of `noise`
-  ArrayView h_error = {};    ///< Optional: the variance of the error in h, broadcast to it
-  ArrayView prior_llr = {};  ///< Optional: ln P(1)/P(0) of each bit, [..., K, q]
+  ArrayView y = {};           ///< [..., M]
+  ArrayView h = {};           ///< [..., M, K]
+  ArrayView noise = {};       ///< E|w|^2 at each antenna: a scalar or [...]
+  ArrayView noise_cov = {};   ///< E[w w'], [..., M, M], instead of `noise`
+  ArrayView h_error = {};     ///< Optional: the variance of the error in h, broadcast to it
+  ArrayView prior_llr = {};   ///< Optional: ln P(1)/P(0) of each bit, [..., K, q]
+  ArrayView noise_diag = {};  ///< E|w|^2 of each antenna, [..., M], instead of `noise`
 };
 
 enum class DetectMethod : std::uint8_t {
-  kAuto,   ///< Near ML: a cheap pass, then EP and a wide search for the problems in doubt
+  kAuto,   ///< Near ML: a cheap pass, then EP and wider searches for the problems in doubt
   kEp,     ///< Expectation propagation
   kAmp,    ///< Approximate message passing: only for tall, uncorrelated channels
   kLmmse,  ///< Linear MMSE; with priors, MMSE with parallel interference cancellation
   kZf,     ///< Zero forcing; needs M >= K
   kMl,     ///< Exact, by visiting all candidates: at most 24 bits a vector
-  kKbest,  ///< A sorted tree search of fixed width, for BPSK and QAM
+  kKbest,  ///< A sorted tree search of fixed width
 };
 
 enum class Demap : std::uint8_t {
@@ -65,6 +67,11 @@ struct DetectOptions {
   /// For K-best: 1 to 256, by default 32. Time grows a little faster than in proportion.
   std::optional<int> paths = std::nullopt;
   Device device = Device::kCpu;
+  /// For `auto`: the most paths that a search may keep, 1 to 256, which bounds the time whatever
+  /// the data. Less is quicker and makes more errors on hard channels.
+  std::optional<int> effort = std::nullopt;
+  /// What a count of the quantised LLRs is worth.
+  std::optional<double> llr_step = std::nullopt;
 };
 
 struct DetectionShape {
@@ -90,6 +97,9 @@ struct DetectionArrays {
   Array<std::complex<T>> mean = {};  ///< [..., K] posterior mean
   Array<T> var = {};                 ///< [..., K] posterior variance
   Array<Status> status = {};         ///< [...]
+  /// Given `llr_step`: `llr` and `extrinsic` in steps of it, rounded and held to +-127.
+  Array<std::int8_t> quantised_llr = {};
+  Array<std::int8_t> quantised_extrinsic = {};
 };
 
 /// The caller's memory. An output left empty is not computed; only `status` is required.
@@ -105,8 +115,8 @@ namespace detection {
 struct Plan;
 }
 
-/// A detector to keep and call again. It is immutable, so threads may share it. On one CPU thread,
-/// a call with sizes that thread has seen before allocates nothing.
+/// A detector to keep and call again. It is immutable, so threads may share it. After `reserve`, a
+/// call with `threads = 1` allocates nothing.
 ///
 /// `T` is the precision of the work and of the results, whatever the type of the inputs.
 /// A wrong call throws `std::invalid_argument`.
@@ -118,6 +128,12 @@ class Detector {
 
   /// Checks the problem and gives the shape of its results.
   DetectionShape result_shape(const DetectProblem& problem) const;
+
+  /// Gives the calling thread all the memory that it needs for problems like this one: with the
+  /// same antennas, streams and kinds of input, whatever their values and their batch. No value is
+  /// read.
+  template <Precision T = float>
+  void reserve(const DetectProblem& problem) const;
 
   /// Returns the number of problems whose status is not `kOk`.
   template <Precision T>
@@ -131,7 +147,6 @@ class Detector {
 
  private:
   std::shared_ptr<const detection::Plan> plan_;
-  std::shared_ptr<const detection::Plan> exact_;  ///< For `auto` on few bits, if it cannot search
 };
 
 /// Detects a batch in one call.

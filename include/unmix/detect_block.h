@@ -6,10 +6,10 @@ namespace unmix {
 
 /// Blocks of T vectors and P pilots, each block with one unknown H. Leading dimensions broadcast.
 struct BlockProblem {
-  ArrayView y = {};                            ///< [..., T, M]
-  ArrayView y_pilots = {};                     ///< [..., P, M]
-  ArrayView pilots = {};                       ///< [..., P, K], of rank K
-  std::optional<double> noise = std::nullopt;  ///< E|w|^2; unset, it is learned for each block
+  ArrayView y = {};         ///< [..., T, M]
+  ArrayView y_pilots = {};  ///< [..., P, M]
+  ArrayView pilots = {};    ///< [..., P, K], of rank K
+  ArrayView noise = {};  ///< E|w|^2, a scalar or [...]; if not given, it is learned for each block
 };
 
 /// The batch of the detection is [..., T]. There are no priors, so `extrinsic` is left empty.
@@ -20,7 +20,9 @@ struct BlockDetection : Detection<T> {
 };
 
 /// Estimates H and the noise from the pilots and the data together, and then detects, allowing for
-/// the error left in H. A wrong call throws `std::invalid_argument`.
+/// the error left in H. A block with a NaN among its pilots, or with pilots of its own that cannot
+/// identify H, gets a status, and its h and noise are NaN. A wrong call throws
+/// `std::invalid_argument`.
 template <Precision T = float>
 BlockDetection<T> detect_block(const BlockProblem& problem,
                                const std::vector<Constellation>& modulation,

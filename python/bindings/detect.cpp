@@ -14,6 +14,8 @@ namespace {
 /// NumPy's allocator and the names and types of the results, looked up once.
 struct Fields {
   static constexpr std::size_t kCount = 7;
+  /// The bit, after those of the fields, that asks for the LLRs as int8.
+  static constexpr unsigned kQuantised = 1U << kCount;
 
   Fields() {
     const nb::module_ numpy = nb::module_::import_("numpy");
@@ -23,6 +25,7 @@ struct Fields {
                                           {"status", "u1", "u1"}};
     // These are never released, since the interpreter may be gone before they are.
     empty = nb::object(numpy.attr("empty")).release();
+    int8 = numpy.attr("dtype")("i1").release();
     for (std::size_t i = 0; i < kCount; ++i) {
       name[i] = PyUnicode_InternFromString(table[i][0]);
       single_type[i] = numpy.attr("dtype")(table[i][1]).release();
@@ -31,6 +34,7 @@ struct Fields {
   }
 
   nb::handle empty;
+  nb::handle int8;
   nb::handle name[kCount];
   nb::handle single_type[kCount];
   nb::handle double_type[kCount];
@@ -46,16 +50,21 @@ std::size_t run_into(const Fields& fields, const Detector& detector, const Detec
   const nb::tuple by_problem = as_tuple(shape.batch);
   const nb::tuple by_symbol = as_tuple(shape.batch, shape.streams);
   const nb::tuple by_bit = as_tuple(shape.batch, shape.streams, shape.bits_per_symbol);
+  const bool quantised = (wanted & Fields::kQuantised) != 0;
   const auto array = [&](std::size_t field, const nb::tuple& extents) -> nb::object {
     if (((wanted >> field) & 1U) == 0) return nb::none();
-    const nb::handle type = (sizeof(T) == 4 ? fields.single_type : fields.double_type)[field];
+    const nb::handle type = quantised && field < 2
+                                ? fields.int8
+                                : (sizeof(T) == 4 ? fields.single_type : fields.double_type)[field];
     nb::object made =
         supply.is_none() ? fields.empty(extents, type) : supply(fields.name[field], extents, type);
     nb::setattr(result, fields.name[field], made);
     return made;
   };
-  const Contiguous<T> llr(array(0, by_bit));
-  const Contiguous<T> extrinsic(array(1, by_bit));
+  const Contiguous<T> llr(quantised ? nb::none() : array(0, by_bit));
+  const Contiguous<T> extrinsic(quantised ? nb::none() : array(1, by_bit));
+  const Contiguous<std::int8_t> quantised_llr(quantised ? array(0, by_bit) : nb::none());
+  const Contiguous<std::int8_t> quantised_extrinsic(quantised ? array(1, by_bit) : nb::none());
   const Contiguous<std::uint8_t> bits(array(2, by_bit));
   const Contiguous<std::int32_t> symbols(array(3, by_symbol));
   const Contiguous<std::complex<T>> mean(array(4, by_symbol));
@@ -64,7 +73,8 @@ std::size_t run_into(const Fields& fields, const Detector& detector, const Detec
   const nb::gil_scoped_release released;
   return detector.run(problem,
                       DetectionSpans<T>{llr.span(), extrinsic.span(), bits.span(), symbols.span(),
-                                        mean.span(), var.span(), status.span()},
+                                        mean.span(), var.span(), status.span(),
+                                        quantised_llr.span(), quantised_extrinsic.span()},
                       execution);
 }
 
@@ -76,8 +86,9 @@ std::size_t run(const Fields& fields, const Detector& detector, const nb::tuple&
   const Buffer noise_cov(inputs[3]);
   const Buffer h_error(inputs[4]);
   const Buffer prior_llr(inputs[5]);
-  const DetectProblem problem{y.view(),         h.view(),       noise.view(),
-                              noise_cov.view(), h_error.view(), prior_llr.view()};
+  const Buffer noise_diag(inputs[6]);
+  const DetectProblem problem{y.view(),       h.view(),         noise.view(),     noise_cov.view(),
+                              h_error.view(), prior_llr.view(), noise_diag.view()};
   const bool single = is_single(problem.y.type()) && is_single(problem.h.type());
   return (single ? run_into<float> : run_into<double>)(fields, detector, problem, wanted, result,
                                                        supply, execution);
@@ -129,17 +140,18 @@ void bind_detect(nb::module_& module) {
 
   nb::class_<DetectOptions>(module, "DetectOptions")
       .def(nb::init<DetectMethod, Demap, EpVariant, std::optional<int>, std::optional<double>,
-                    std::optional<int>, Device>(),
+                    std::optional<int>, Device, std::optional<int>, std::optional<double>>(),
            "method"_a, "demap"_a, "variant"_a, "iterations"_a.none(), "damping"_a.none(),
-           "paths"_a.none(), "device"_a);
+           "paths"_a.none(), "device"_a, "effort"_a.none(), "llr_step"_a.none());
 
   module.def(
       "detect_block",
-      [](nb::handle y, nb::handle y_pilots, nb::handle pilots, std::optional<double> noise,
+      [](nb::handle y, nb::handle y_pilots, nb::handle pilots, nb::handle noise,
          const std::vector<Constellation>& modulation, const DetectOptions& options, int threads,
          nb::handle progress) {
-        const Buffer inputs[] = {Buffer(y), Buffer(y_pilots), Buffer(pilots)};
-        const BlockProblem problem{inputs[0].view(), inputs[1].view(), inputs[2].view(), noise};
+        const Buffer inputs[] = {Buffer(y), Buffer(y_pilots), Buffer(pilots), Buffer(noise)};
+        const BlockProblem problem{inputs[0].view(), inputs[1].view(), inputs[2].view(),
+                                   inputs[3].view()};
         return (is_single(problem.y.type()) ? run_blocks<float>
                                             : run_blocks<double>)(problem, modulation, options,
                                                                   interruptible(threads, progress));

@@ -38,13 +38,15 @@ class DetectOptions:
         damping: float | None,
         paths: int | None,
         device: Device,
+        effort: int | None,
+        llr_step: float | None,
     ) -> None: ...
 
 def detect_block(
     y: object,
     y_pilots: object,
     pilots: object,
-    noise: float | None,
+    noise: object,
     modulation: Sequence[Constellation],
     options: DetectOptions,
     threads: int,

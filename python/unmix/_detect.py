@@ -25,6 +25,7 @@ Modulation: TypeAlias = str | Constellation | Sequence[str | Constellation]
 _FIELDS = ("llr", "extrinsic", "bits", "symbols", "mean", "var", "status")
 # Sets of fields, with a bit for each.
 _ALL, _BOTH_LLRS, _EXTRINSIC = 0b1111111, 0b11, 0b10
+_QUANTISED = _ALL + 1
 
 
 class Detection:
@@ -35,12 +36,12 @@ class Detection:
 
     __slots__ = _FIELDS
 
-    llr: NDArray[np.floating[Any]]
-    """``[..., K, q]``: the posterior ln P(1)/P(0) of each bit."""
-    extrinsic: NDArray[np.floating[Any]]
+    llr: NDArray[Any]
+    """``[..., K, q]``: the posterior ln P(1)/P(0) of each bit; int8 given ``llr_step``."""
+    extrinsic: NDArray[Any]
     """``[..., K, q]``: ``llr`` less ``prior_llr``; without priors, the same array as ``llr``."""
     bits: NDArray[np.uint8]
-    """``[..., K, q]``: 1 where ``llr`` is positive."""
+    """``[..., K, q]``: 1 where ``llr`` is positive, before any rounding."""
     symbols: NDArray[np.int32]
     """``[..., K]``: the index of each stream's likeliest point."""
     mean: NDArray[np.complexfloating[Any, Any]]
@@ -62,13 +63,16 @@ def detect(
     modulation: Modulation,
     *,
     method: Literal["auto", "ep", "amp", "lmmse", "zf", "ml", "kbest"] = "auto",
+    noise_diag: ArrayLike | None = None,
     noise_cov: ArrayLike | None = None,
     h_error: ArrayLike | None = None,
     prior_llr: ArrayLike | None = None,
     iterations: int | None = None,
     damping: float | None = None,
     paths: int | None = None,
+    effort: int | None = None,
     demap: Literal["app", "maxlog"] = "app",
+    llr_step: float | None = None,
     variant: Literal["calibrated", "textbook"] = "calibrated",
     device: Literal["cpu", "cuda"] = "cpu",
     outputs: str | Collection[str] | None = None,
@@ -79,23 +83,30 @@ def detect(
     """Detect the symbols x of a batch of problems y = h x + w.
 
     Leading dimensions, written ``...``, broadcast by NumPy's rules. The results are single
-    precision if ``y`` and ``h`` both are.
+    precision if ``y`` and ``h`` both are. Where ``y``, ``h`` and the constellation are all real, so
+    is the noise.
 
     Args:
         y: Received vectors, ``[..., M]``.
         h: Channels, ``[..., M, K]``. Work on a channel broadcast over many vectors is shared.
-        noise: ``E|w|^2`` at each antenna, a scalar or ``[...]``; None with ``noise_cov``.
+        noise: ``E|w|^2`` at each antenna, a scalar or ``[...]``; None with ``noise_diag`` or
+            ``noise_cov``.
         modulation: A name such as ``"16qam"``, a `Constellation`, or a list with one for each
             stream. A stream with fewer bits than the largest leaves its last LLRs at 0.
-        method: ``"auto"``, near ML for QAM, or ``"ep"``, ``"kbest"``, ``"amp"``, ``"lmmse"``,
+        method: ``"auto"``, which is near ML, or ``"ep"``, ``"kbest"``, ``"amp"``, ``"lmmse"``,
             ``"zf"`` or ``"ml"``.
+        noise_diag: A noise variance for each antenna, ``[..., M]``.
         noise_cov: The noise covariance, ``[..., M, M]``.
         h_error: The variance of the error in ``h``, broadcast to it.
         prior_llr: ln P(1)/P(0) of each bit, ``[..., K, q]``. Infinities mark known bits.
         iterations: For EP and AMP.
         damping: For EP and AMP: the weight on the old value, from 0 to below 1.
         paths: For K-best: 1 to 256, by default 32.
+        effort: For ``"auto"``: the most paths that a search may keep, 1 to 256, which bounds the
+            time whatever the data.
         demap: ``"app"`` sums over the points; ``"maxlog"`` keeps the likeliest.
+        llr_step: Give ``llr`` and ``extrinsic`` as int8, in steps of this, rounded and held to
+            +-127. An int8 ``prior_llr`` is then read in the same steps.
         variant: ``"textbook"`` is the EP of Cespedes et al. and Sionna, which is overconfident.
         device: ``"cuda"`` streams the batch through a GPU, for EP, AMP, LMMSE and ZF. It needs a
             build with CUDA, and never falls back to the CPU.
@@ -107,6 +118,8 @@ def detect(
     Warns:
         StatusWarning: Once, if some problems failed. The others are unaffected.
     """
+    if llr_step is not None and isinstance(prior_llr, np.ndarray) and prior_llr.dtype == np.int8:
+        prior_llr = as_array("prior_llr", prior_llr) * as_number("llr_step", llr_step)
     inputs = (
         as_array("y", y),
         as_array("h", h),
@@ -114,16 +127,30 @@ def detect(
         None if noise_cov is None else as_array("noise_cov", noise_cov),
         None if h_error is None else as_array("h_error", h_error),
         None if prior_llr is None else as_array("prior_llr", prior_llr),
+        None if noise_diag is None else as_array("noise_diag", noise_diag),
     )
     if type(modulation) is list:
         modulation = tuple(modulation)
-    settings = (modulation, method, demap, variant, iterations, damping, paths, device)
+    settings = (
+        modulation,
+        method,
+        demap,
+        variant,
+        iterations,
+        damping,
+        paths,
+        device,
+        effort,
+        llr_step,
+    )
     try:
         detector = _cached_detector(*settings)
     except TypeError:  # An unhashable argument: build without the cache, to name it.
         detector = _detector(*settings)
 
     wanted = _ALL if outputs is None else _mask(outputs if type(outputs) is str else tuple(outputs))
+    if llr_step is not None:
+        wanted |= _QUANTISED
     one_llr = prior_llr is None and wanted & _BOTH_LLRS == _BOTH_LLRS
     result, supply = Detection(), None
     if out is not None:
@@ -151,6 +178,8 @@ def native_options(
     damping: object = None,
     paths: object = None,
     device: str = "cpu",
+    effort: object = None,
+    llr_step: object = None,
 ) -> _core.DetectOptions:
     return _core.DetectOptions(
         as_choice("method", method, _core.DetectMethod),
@@ -160,6 +189,8 @@ def native_options(
         None if damping is None else as_number("damping", damping),
         None if paths is None else as_count("paths", paths),
         as_choice("device", device, _core.Device),
+        None if effort is None else as_count("effort", effort, most=256),
+        None if llr_step is None else as_number("llr_step", llr_step),
     )
 
 

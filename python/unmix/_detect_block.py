@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _core
-from ._arguments import Progress, as_array, as_number, thread_limit
+from ._arguments import Progress, as_array, as_optional_array, thread_limit
 from ._detect import Detection, Modulation, native_modulation, native_options
 from ._status import warn_of_failures
 
@@ -19,7 +19,7 @@ class BlockDetection(Detection):
     h: NDArray[np.complexfloating[Any, Any]]
     """``[..., M, K]``: the posterior mean of each block's channel."""
     noise: NDArray[np.float64]
-    """``[...]``: each block's noise variance."""
+    """``[...]``: each block's noise variance. It and ``h`` are NaN where the pilots failed."""
 
 
 def detect_block(
@@ -28,7 +28,7 @@ def detect_block(
     pilots: ArrayLike,
     modulation: Modulation,
     *,
-    noise: float | None = None,
+    noise: ArrayLike | None = None,
     method: Literal["auto", "ep", "amp", "lmmse", "zf", "ml", "kbest"] = "auto",
     demap: Literal["app", "maxlog"] = "app",
     threads: int | None = None,
@@ -43,7 +43,7 @@ def detect_block(
         y_pilots: Received pilot vectors, ``[..., P, M]``.
         pilots: What was sent for those, ``[..., P, K]``, of rank K.
         modulation: As for `detect`.
-        noise: ``E|w|^2``; by default learned for each block.
+        noise: ``E|w|^2``, a scalar or ``[...]``; by default learned for each block.
         method: The last detection, which allows for the error left in the channel.
         demap: As for `detect`.
         threads: The most threads to use; by default, all. No bit of the result depends on it.
@@ -54,7 +54,7 @@ def detect_block(
         y,
         as_array("y_pilots", y_pilots),
         as_array("pilots", pilots),
-        None if noise is None else as_number("noise", noise),
+        as_optional_array("noise", noise),
         native_modulation(modulation),
         native_options(method, demap),
         thread_limit(threads, progress),

@@ -31,17 +31,6 @@ std::ptrdiff_t broadcast_offset(const ArrayView& array, std::size_t own_axes, co
   return offset;
 }
 
-MatrixLayout matrix_layout(const ArrayView& array, std::size_t axes, std::size_t rows,
-                           std::size_t columns) {
-  if (!array) return {};
-  return {.data = array.data(),
-          .type = array.type(),
-          .rows = rows,
-          .columns = columns,
-          .row_stride = axes >= 2 ? broadcast_stride(array, 2) : 0,
-          .column_stride = axes >= 1 ? broadcast_stride(array, 1) : 0};
-}
-
 double scalar_value(const ArrayView& array) {
   return is_single(array.type()) ? *reinterpret_cast<const float*>(array.data())
                                  : *reinterpret_cast<const double*>(array.data());

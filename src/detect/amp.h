@@ -14,6 +14,8 @@ class ApproximateMessagePassing {
   UNMIX_HD ApproximateMessagePassing(const Job& job, Channel<V>& channel, const Symbols<V>& symbols,
                                      Scratch& scratch)
       : plan_(job.plan),
+        samples_(job.complex_samples()),
+        tail_(job.is_real ? 2 : 1),
         channel_(channel),
         symbols_(symbols),
         x_(scratch.take<Moments<C>>(job.streams)),
@@ -33,7 +35,7 @@ class ApproximateMessagePassing {
       scalar_step(iteration + 1 == plan_.iterations);
     }
     require_convergence();
-    for (std::size_t k = 0; k < channel_.streams; ++k) decisions.decide(k, messages_[k]);
+    decisions.decide(messages_);
   }
 
  private:
@@ -52,7 +54,8 @@ class ApproximateMessagePassing {
       }
     }
     const auto pairs = static_cast<double>(channel_.streams * (channel_.streams - 1)) / 2;
-    return (total < 1.2 * pairs + 3 * std::sqrt(pairs) + 5) & (largest < std::log1p(pairs) + 9);
+    return (total < 1.2 * pairs + 3 * std::sqrt(tail_ * pairs) + 5 * tail_) &
+           (largest < tail_ * (std::log1p(pairs) + 9));
   }
 
   /// Antenna m's signal, as the current moments of x predict it: H x and |H|^2 v.
@@ -87,7 +90,7 @@ class ApproximateMessagePassing {
       }
     }
     // A residual above its predicted size means that the variances are too small by as much.
-    const V trust = min(channel_.antennas / misfit, 1);
+    const V trust = min(samples_ / misfit, 1);
     for (std::size_t m = 0; m < channel_.antennas; ++m)
       scaled_residual_[m] = scaled_residual_[m] * trust;
     for (std::size_t k = 0; k < channel_.streams; ++k) {
@@ -115,13 +118,14 @@ class ApproximateMessagePassing {
     for (std::size_t m = 0; m < channel_.antennas; ++m) {
       misfit = norm_add(channel_.y[m] - predict(m).mean, misfit);
     }
-    const auto antennas = static_cast<double>(channel_.antennas);
-    const double limit = antennas + 4 * (std::sqrt(antennas) + 1);
+    const double limit = samples_ + 4 * (std::sqrt(samples_) + 1);
     channel_.faults.require((change_ < 0.2) & (misfit < limit * channel_.noise_variance),
                             Status::kNotConverged);
   }
 
   const Plan& plan_;
+  double samples_;
+  double tail_;  ///< Real correlations have the same mean, but twice the variance and the tail
   Channel<V>& channel_;
   const Symbols<V>& symbols_;
   Moments<C>* x_;

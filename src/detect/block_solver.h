@@ -1,28 +1,44 @@
 // The steps of one block, from the caller's inputs to the caller's results.
 #pragma once
 
-#include "detect/amp.h"
-#include "detect/ep.h"
+#include "detect/channel.h"
+#include "detect/decisions.h"
 
 UNMIX_KERNEL_BEGIN
 
+/// A `Method` that may want more effort for some lanes has `doubtful()`.
 template <class V, class Method>
 class BlockSolver {
  public:
   UNMIX_HD BlockSolver(const Job& job, Scratch& scratch)
-      : channel_(job, scratch),
+      : channel_(job, 1, scratch),
         symbols_(job, scratch),
-        decisions_(job, symbols_, scratch),
+        decisions_(job, symbols_, 1, scratch),
         method_(job, channel_, symbols_, scratch) {}
 
-  /// `previous` is the block solved last, or null.
-  UNMIX_HD const Faults<V>& solve(const Place* block, const Place* previous) {
-    channel_.load_block(block, previous);
-    symbols_.load_block(block, channel_.faults);
-    decisions_.clear();
+  static constexpr std::size_t most_steps() { return 1; }
+
+  /// Returns whether every lane is settled.
+  UNMIX_HD bool solve(const Tile& tile) {
+    channel_.load_block(tile);
+    symbols_.load_block(tile, channel_.faults);
+    decisions_.lookahead(tile).fetch(0);
     method_.solve(decisions_);
-    decisions_.store(block, channel_.faults);
-    return channel_.faults;
+    if (!any(!doubtful())) {
+      decisions_.discard();
+      return false;
+    }
+    return decisions_.store(tile, &channel_.faults) && !any(doubtful());
+  }
+
+  UNMIX_HD const Faults<V>& faults(std::size_t) const { return channel_.faults; }
+
+  HWY_INLINE MaskOf<V> doubtful() const {
+    if constexpr (requires { method_.doubtful(); }) {
+      return method_.doubtful();
+    } else {
+      return V(0) > 0;
+    }
   }
 
  private:
@@ -31,15 +47,5 @@ class BlockSolver {
   Decisions<V> decisions_;
   Method method_;
 };
-
-/// Calls `use` with the `std::type_identity` of the method, for those that pass Gaussian messages.
-template <class V, class Use>
-auto with_gaussian_method(const Plan& plan, const Use& use) {
-  if (plan.method == DetectMethod::kAmp)
-    return use(std::type_identity<ApproximateMessagePassing<V>>{});
-  if (plan.method == DetectMethod::kEp && plan.all_on_axes)
-    return use(std::type_identity<ExpectationPropagation<V>>{});
-  return use(std::type_identity<ExpectationPropagation<Complex<V>>>{});
-}
 
 UNMIX_KERNEL_END

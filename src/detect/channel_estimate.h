@@ -2,7 +2,6 @@
 #pragma once
 
 #include "core/dense.h"
-#include "core/refuse.h"
 #include "unmix/detect.h"
 
 namespace unmix::detection {
@@ -15,6 +14,18 @@ struct BlockSums {
   double vectors;
 };
 
+/// (X X')^-1 for pilots X, or nothing if those of the streams are not finite and independent.
+inline std::optional<ComplexMatrix> inverse_gram(const ComplexMatrix& pilots) {
+  if (!pilots.allFinite()) return std::nullopt;
+  const ComplexMatrix gram = outer(pilots, pilots);
+  const Vector scale = gram.diagonal().real().array().rsqrt();
+  const auto factor =
+      inverse_factor<std::complex<double>>(scale.asDiagonal() * gram * scale.asDiagonal());
+  if (!factor || !(factor->squaredNorm() <= 1e10)) return std::nullopt;
+  const ComplexMatrix whitener = *factor * scale.asDiagonal();
+  return inner(whitener, whitener);
+}
+
 /// The posterior of H, whose rows are independent and share one covariance.
 class ChannelEstimate {
  public:
@@ -23,16 +34,19 @@ class ChannelEstimate {
       : y_(std::move(y)),
         pilots_{outer(pilots, pilots), outer(y_pilots, pilots), y_pilots.squaredNorm(),
                 static_cast<double>(pilots.cols())} {
-    const Eigen::ArrayXd scale = pilots_.xx.diagonal().real().array().rsqrt();
-    const auto factor = inverse_factor<std::complex<double>>(
-        scale.matrix().asDiagonal() * pilots_.xx * scale.matrix().asDiagonal());
-    if (!factor || factor->squaredNorm() > 1e10)
-      refuse("the pilots cannot identify the channel: those of the ", pilots.rows(),
-             " streams must be finite and linearly independent");
-    const ComplexMatrix whitener = *factor * scale.matrix().asDiagonal();
-    h = product(pilots_.yx, inner(whitener, whitener));
+    h = ComplexMatrix::Constant(y_pilots.rows(), pilots.rows(), NAN);
     error = Vector::Zero(h.cols());
-    usable = std::isfinite(pilots_.yy) && pilots_.yy > 0;
+    const std::optional<ComplexMatrix> inverse = inverse_gram(pilots);
+    const bool noise_is_valid = !given_noise || (*given_noise >= 0 && std::isfinite(*given_noise));
+    if (!pilots.allFinite() || !std::isfinite(pilots_.yy) || !noise_is_valid) {
+      status = Status::kInvalidInput;
+    } else if (!inverse) {
+      status = Status::kSingular;
+    }
+    if (status != Status::kOk) return;
+    h = product(pilots_.yx, *inverse);
+    noise = 0;
+    usable = pilots_.yy > 0;
     if (!usable) return;
     const std::optional<double> measured =
         given_noise ? given_noise : noise_outside_the_signal(y_pilots);
@@ -64,12 +78,19 @@ class ChannelEstimate {
   }
 
   template <class T>
-  DetectProblem problem(MatrixOf<std::complex<T>>& transposed_h,
-                        const MatrixOf<std::complex<T>>& y) const {
+  DetectProblem problem(MatrixOf<std::complex<T>>& transposed_h, const MatrixOf<std::complex<T>>& y,
+                        bool is_real) const {
     transposed_h = h.transpose().cast<std::complex<T>>();
-    return {.y = {y.data(), {y.cols(), y.rows()}},
-            .h = {transposed_h.data(), {h.rows(), h.cols()}},
-            .noise = noise,
+    // The type of the views tells the detector whether the noise is real.
+    const ElementType type = is_real ? kElementType<T> : kElementType<std::complex<T>>;
+    const auto view = [&](const MatrixOf<std::complex<T>>& columns) {
+      constexpr Index kBytes = sizeof(std::complex<T>);
+      return ArrayView(columns.data(), type, {columns.cols(), columns.rows()},
+                       {columns.rows() * kBytes, kBytes});
+    };
+    return {.y = view(y),
+            .h = view(transposed_h),
+            .noise = status == Status::kOk ? noise : 0,
             .h_error = {error.data(), {error.size()}}};
   }
 
@@ -107,8 +128,9 @@ class ChannelEstimate {
 
   ComplexMatrix h;
   Vector error;  ///< The variance of each column's entries
-  double noise = 0;
-  bool usable;
+  double noise = NAN;
+  Status status = Status::kOk;
+  bool usable = false;
   bool noise_is_guessed = false;
 
  private:

@@ -1,171 +1,215 @@
-// Turns a method's evidence into LLRs, symbols and moments, and writes them out.
+// Turns a method's evidence into LLRs, symbols and moments.
 #pragma once
 
-#include "detect/symbols.h"
+#include "detect/results.h"
+#include "model/gray_qam.h"
 
 UNMIX_KERNEL_BEGIN
 
+/// Evidence comes as a Gaussian message, as log-likelihoods or as weights, about an axis (`E` real)
+/// or a stream (`E` complex). A stream's real axis is decided before its imaginary one.
 template <class V>
 class Decisions {
   using T = typename V::Scalar;
   using C = Complex<V>;
 
  public:
-  UNMIX_HD Decisions(const Job& job, const Symbols<V>& symbols, Scratch& scratch)
-      : job_(job),
-        symbols_(symbols),
-        bits_(job.plan.bits_per_symbol),
-        evidence_(scratch.take<V>(std::size_t{1} << bits_)),
-        sums_(scratch.take<LogSum<V>>(std::size_t{2} << bits_)),
-        llr_(scratch.take<V>(job.streams * bits_)),
-        label_(scratch.take<V>(job.streams)),
-        mean_(scratch.take<C>(job.streams)),
-        variance_(scratch.take<V>(job.streams)) {
-    if (const auto* single = std::get_if<DetectionSpans<float>>(&job.out)) note_wanted(*single);
-    if (const auto* full = std::get_if<DetectionSpans<double>>(&job.out)) note_wanted(*full);
+  UNMIX_HD Decisions(const Job& job, const Symbols<V>& symbols, std::size_t steps, Scratch& scratch)
+      : symbols_(symbols),
+        streams_(job.streams),
+        exact_(job.plan.demap == Demap::kApp),
+        results_(job, symbols, steps, scratch),
+        evidence_(scratch.take<V>(std::size_t{1} << results_.bits)),
+        sums_(scratch.take<LogSum<V>>(std::size_t{2} << results_.bits)),
+        size_of_evidence_(scratch.take<V>(steps)) {
+    for (std::size_t step = 0; step < steps; ++step) size_of_evidence_[step] = 0;
   }
 
-  UNMIX_HD void clear() {
-    size_of_evidence_ = 0;
-    for (std::size_t i = 0; i < job_.streams * bits_; ++i) llr_[i] = 0;
-    for (std::size_t k = 0; k < job_.streams; ++k) {
-      label_[k] = variance_[k] = 0;
-      mean_[k] = zero<C>();
+  /// Decides every axis from the channel's message about it.
+  UNMIX_HD void decide(const Gaussian<V>* messages) {
+    for (std::size_t i = 0; i < symbols_.template unknowns<V>(); ++i) {
+      const Slot slot = slot_of<V>(i);
+      if (has_closed_form(slot.stream) && results_.wants_llr)
+        closed_form(slot, messages[i], exact_);
+      decide_axis(slot, messages[i]);
     }
   }
 
-  /// Decides an axis from the channel's message about it.
-  HWY_INLINE void decide(std::size_t unknown, const Gaussian<V>& message) {
-    decide_axis(symbols_.axis(unknown), message);
-  }
-
-  /// Decides a stream from the channel's message about it.
-  HWY_INLINE void decide(std::size_t stream, const Gaussian<C>& message) {
-    const Modulation<T>& modulation = symbols_.modulation(stream);
-    for (std::size_t part = 0; part < modulation.axes.size(); ++part) {
-      decide_axis({stream, part}, {component(message.shift, part), message.precision});
-    }
-    if (!modulation.axes.empty()) return;
-    symbols_.template posterior<C>(modulation.plane, stream).score(message, evidence_);
-    decide_stream(stream, evidence_);
-  }
-
-  /// Decides an axis from the log-likelihood of each of its levels.
-  UNMIX_HD void decide_axis(std::size_t unknown, const V* evidence) {
-    const Axis& axis = symbols_.axis(unknown);
-    record(symbols_.template alphabet<V>(unknown), axis.stream, evidence,
-           component(mean_[axis.stream], axis.part));
-  }
-
-  /// Decides a stream from the log-likelihood of each of its points.
-  UNMIX_HD void decide_stream(std::size_t stream, const V* evidence) {
-    record(symbols_.modulation(stream).plane, stream, evidence, mean_[stream]);
-  }
-
-  /// Writes the block's results. A lane with a fault says "nothing known".
-  UNMIX_HD void store(const Place* block, Faults<V>& faults) {
-    faults.require(is_finite(size_of_evidence_), Status::kInvalidInput);
-    const auto failed = faults.code > 0;
-    if (any(failed)) forget(failed);
-    if (!job_.plan.all_unit_energy) restore_constellation_gains();
-    const LaneOffsets<V> rows = offsets_of<V>(block, kResult);
-    if (const auto* out = std::get_if<DetectionSpans<float>>(&job_.out)) {
-      store_to(*out, rows, faults);
-    } else if constexpr (!kIsSingle<V>) {
-      store_to(*std::get_if<DetectionSpans<double>>(&job_.out), rows, faults);
+  /// Decides every stream of some steps from the channel's message about it. Runs of `held` steps
+  /// have the same precisions.
+  UNMIX_HD void decide(const Gaussian<C>* messages, std::size_t steps = 1, std::size_t held = 1) {
+    const std::size_t streams = streams_;
+    for (std::size_t k = 0; k < streams; ++k) {
+      if (has_closed_form(k)) {
+        const GrayMessages<C> batch{
+            messages + k, llr_of(k), steps, streams, streams * results_.bits, held};
+        if (results_.wants_llr) closed_form(k, batch, exact_);
+        if (!wants_weights()) continue;
+      }
+      for (std::size_t step = 0; step < steps; ++step)
+        decide_stream({step, k, 0}, messages[step * streams + k]);
     }
   }
+
+  /// Decides an unknown from the log-likelihood of each of its values.
+  template <class E>
+  UNMIX_HD void decide_from_evidence(std::size_t unknown, const V* evidence) {
+    record(slot_of<E>(unknown), symbols_.template posterior<E>(unknown), evidence);
+  }
+
+  /// Without priors: notes the max-log LLRs of a message, to stand in where weights fall short.
+  template <class E>
+  HWY_NOINLINE void approximate(std::size_t unknown, const Gaussian<E>& message) {
+    const Slot slot = slot_of<E>(unknown);
+    if (has_closed_form(slot.stream)) return closed_form(slot, message, false);
+    const auto posterior = symbols_.template posterior<E>(unknown);
+    posterior.score(message, evidence_);
+    add_size(0, magnitude(evidence_, posterior.size()));
+    posterior.extrinsics(evidence_, false, sums_, llr_of(slot.stream));
+  }
+
+  /// After `approximate`: decides an unknown from weights in proportion to its posterior.
+  template <class E>
+  HWY_INLINE void decide_from_weights(std::size_t unknown, AlphabetPosterior<E>& posterior,
+                                      const FarLlr<V>& far) {
+    const Slot slot = slot_of<E>(unknown);
+    record_weights(slot, posterior);
+    if (results_.wants_llr) posterior.sum_llrs(far, exact_, llr_of(slot.stream));
+  }
+
+  /// Writes the tile's results, and returns whether no lane has a fault. A caller that has seen
+  /// none in `faults` says so, which spares a tile of cheap steps a look at each.
+  UNMIX_HD bool store(const Tile& tile, Faults<V>* faults, bool faultless = false) {
+    if (faultless && !is_sized_) {
+      results_.store(tile, faults, true);
+      return true;
+    }
+    bool clean = true;
+    is_sized_ = false;
+    // This leaves room for the LLRs, which are a few times the size of a message.
+    constexpr T kLargest = std::numeric_limits<T>::max() / 64;
+    for (std::size_t step = 0; step < tile.steps; ++step) {
+      faults[step].require(size_of_evidence_[step] < kLargest, Status::kInvalidInput);
+      size_of_evidence_[step] = 0;
+      if (!any(faults[step].code > 0)) continue;
+      results_.forget(step, faults[step].code > 0);
+      clean = false;
+    }
+    results_.store(tile, faults, clean);
+    return clean;
+  }
+
+  HWY_INLINE Lookahead lookahead(const Tile& tile) { return results_.lookahead(tile); }
+
+  /// Instead of `store`.
+  UNMIX_HD void discard() { size_of_evidence_[0] = 0; }
 
  private:
-  template <class Out>
-  UNMIX_HD void note_wanted(const DetectionSpans<Out>& out) {
-    wants_llr_ = !out.llr.empty() || !out.extrinsic.empty() || !out.bits.empty();
-    wants_symbols_ = !out.symbols.empty();
-    wants_moments_ = !out.mean.empty() || !out.var.empty();
+  struct Slot {
+    std::size_t step;
+    std::size_t stream;
+    std::size_t part;
+  };
+
+  template <class E>
+  HWY_INLINE Slot slot_of(std::size_t unknown) const {
+    if constexpr (kIsComplex<E>) return {0, unknown, 0};
+    return {0, symbols_.axis(unknown).stream, symbols_.axis(unknown).part};
+  }
+  HWY_INLINE std::size_t symbol_of(const Slot& slot) const {
+    return slot.step * streams_ + slot.stream;
+  }
+  HWY_INLINE V* llr_of(std::size_t symbol) const { return results_.llr + symbol * results_.bits; }
+
+  HWY_INLINE bool has_closed_form(std::size_t stream) const {
+    return !symbols_.has_priors() && symbols_.modulation(stream).is_gray_qam;
   }
 
-  UNMIX_HD void decide_axis(const Axis& axis, const Gaussian<V>& message) {
-    const Alphabet<T>& alphabet = symbols_.modulation(axis.stream).axes[axis.part];
-    symbols_.template posterior<V>(alphabet, axis.stream).score(message, evidence_);
-    record(alphabet, axis.stream, evidence_, component(mean_[axis.stream], axis.part));
+  HWY_INLINE void add_size(std::size_t step, V size) {
+    size_of_evidence_[step] += size;
+    is_sized_ = true;
+  }
+
+  HWY_INLINE bool wants_weights() const { return results_.wants_symbols || results_.wants_moments; }
+
+  template <class E>
+  HWY_INLINE void closed_form(const Slot& slot, const Gaussian<E>& message, bool exact) {
+    closed_form(slot.stream, GrayMessages<E>{&message, llr_of(slot.stream) + slot.part}, exact);
+  }
+
+  /// The messages are those of consecutive steps.
+  template <class E>
+  HWY_INLINE void closed_form(std::size_t stream, const GrayMessages<E>& batch, bool exact) {
+    if (!any(!is_finite(gray_qam_llrs(symbols_.modulation(stream).axes[0], exact, batch)))) return;
+    for (std::size_t step = 0; step < batch.count; ++step) {
+      const Gaussian<E>& message = batch.messages[step * batch.stride];
+      add_size(step, magnitude(&message.shift, 1) + message.precision);
+    }
+  }
+
+  HWY_INLINE void decide_stream(Slot slot, const Gaussian<C>& message) {
+    const Modulation<T>& modulation = symbols_.modulation(slot.stream);
+    for (; slot.part < modulation.axes.size(); ++slot.part)
+      decide_axis(slot, {component(message.shift, slot.part), message.precision});
+    if (!modulation.axes.empty()) return;
+    const auto posterior = symbols_.template posterior<C>(slot.stream);
+    posterior.score(message, evidence_);
+    record(slot, posterior, evidence_);
+  }
+
+  /// Where there is a closed form, its LLRs are in place already.
+  HWY_NOINLINE void decide_axis(const Slot& slot, const Gaussian<V>& message) {
+    const Alphabet<T>& alphabet = symbols_.modulation(slot.stream).axes[slot.part];
+    if (!has_closed_form(slot.stream)) {
+      const auto posterior = symbols_.template posterior<V>(alphabet, slot.stream);
+      posterior.score(message, evidence_);
+      return record(slot, posterior, evidence_);
+    }
+    if (!results_.wants_llr) add_size(slot.step, abs(message.shift) + message.precision);
+    if (results_.wants_symbols)
+      add_label(slot, gray_label(*alphabet.grid, message) * (slot.part == 0 ? 2 : 1));
+    if (results_.wants_moments) add_moments(slot, pam_moments(*alphabet.grid, message));
   }
 
   template <class E>
-  HWY_INLINE void record(const Alphabet<T>& alphabet, std::size_t stream, const V* evidence,
-                         E& mean) {
-    size_of_evidence_ += magnitude(evidence, alphabet.points.size());
-    AlphabetPosterior<E> posterior = symbols_.template posterior<E>(alphabet, stream);
-    if (wants_symbols_ || wants_moments_) posterior.weigh(evidence);
-    if (wants_symbols_) label_[stream] += posterior.likeliest_label();
-    if (wants_moments_) {
-      const Moments<E> moments = posterior.moments();
-      mean = moments.mean;
-      variance_[stream] += moments.variance;
-    }
-    if (wants_llr_) {
-      posterior.extrinsics(evidence, job_.plan.demap == Demap::kApp, sums_, llr_ + stream * bits_);
+  HWY_INLINE void record(const Slot& slot, AlphabetPosterior<E> posterior, const V* evidence) {
+    add_size(slot.step, magnitude(evidence, posterior.size()));
+    if (wants_weights()) posterior.weigh(evidence);
+    record_weights(slot, posterior);
+    if (results_.wants_llr) posterior.extrinsics(evidence, exact_, sums_, llr_of(symbol_of(slot)));
+  }
+
+  template <class E>
+  HWY_INLINE void record_weights(const Slot& slot, const AlphabetPosterior<E>& posterior) {
+    if (results_.wants_symbols) add_label(slot, posterior.likeliest_label());
+    if (results_.wants_moments) add_moments(slot, posterior.moments());
+  }
+
+  HWY_INLINE void add_label(const Slot& slot, V label) {
+    V& sum = results_.label[symbol_of(slot)];
+    sum = slot.part == 0 ? label : sum + label;
+  }
+
+  template <class E>
+  HWY_INLINE void add_moments(const Slot& slot, const Moments<E>& moments) {
+    const std::size_t symbol = symbol_of(slot);
+    V& variance = results_.variance[symbol];
+    variance = slot.part == 0 ? moments.variance : variance + moments.variance;
+    if constexpr (kIsComplex<E>) {
+      results_.mean[symbol] = moments.mean;
+    } else {
+      component(results_.mean[symbol], slot.part) = moments.mean;
     }
   }
 
-  UNMIX_HD void forget(MaskOf<V> failed) {
-    for (std::size_t i = 0; i < job_.streams * bits_; ++i) llr_[i] = select(failed, 0, llr_[i]);
-    for (std::size_t k = 0; k < job_.streams; ++k) {
-      const Alphabet<T>& plane = symbols_.modulation(k).plane;
-      label_[k] = select(failed, 0, label_[k]);
-      mean_[k] = select(failed, C(plane.mean.real(), plane.mean.imag()), mean_[k]);
-      variance_[k] = select(failed, plane.variance, variance_[k]);
-    }
-  }
-
-  UNMIX_HD void restore_constellation_gains() {
-    for (std::size_t k = 0; k < job_.streams; ++k) {
-      const T gain = symbols_.modulation(k).gain;
-      mean_[k] = mean_[k] * gain;
-      variance_[k] *= gain * gain;
-    }
-  }
-
-  UNMIX_HD void add_priors(MaskOf<V> failed) {
-    for (std::size_t k = 0; k < job_.streams; ++k) {
-      for (const std::size_t position : symbols_.modulation(k).plane.bit_position) {
-        llr_[k * bits_ + position] += select(failed, 0, symbols_.prior_llr(k)[position]);
-      }
-    }
-  }
-
-  template <class Out>
-  UNMIX_HD void store_to(const DetectionSpans<Out>& out, const LaneOffsets<V>& rows,
-                         const Faults<V>& faults) {
-    const std::size_t streams = job_.streams;
-    const std::size_t bits = streams * bits_;
-    if (!out.extrinsic.empty()) store_lanes(llr_, bits, rows, out.extrinsic.data());
-    if (symbols_.has_priors()) add_priors(faults.code > 0);
-    if (!out.llr.empty()) store_lanes(llr_, bits, rows, out.llr.data());
-    if (!out.bits.empty()) {
-      for (std::size_t i = 0; i < bits; ++i) llr_[i] = select(llr_[i] > 0, 1, 0);
-      store_lanes(llr_, bits, rows, out.bits.data());
-    }
-    if (!out.symbols.empty()) store_lanes(label_, streams, rows, out.symbols.data());
-    if (!out.mean.empty()) {
-      store_lanes(&mean_->re, 2 * streams, rows, reinterpret_cast<Out*>(out.mean.data()));
-    }
-    if (!out.var.empty()) store_lanes(variance_, streams, rows, out.var.data());
-    store_lanes(&faults.code, 1, rows, reinterpret_cast<std::uint8_t*>(out.status.data()));
-  }
-
-  const Job& job_;
   const Symbols<V>& symbols_;
-  std::size_t bits_;
-  bool wants_llr_ = false;
-  bool wants_symbols_ = false;
-  bool wants_moments_ = false;
-  V size_of_evidence_;
+  std::size_t streams_;
+  bool exact_;
+  Results<V> results_;
   V* evidence_;
   LogSum<V>* sums_;
-  V* llr_;  ///< Extrinsic until the priors are added on the way out
-  V* label_;
-  C* mean_;
-  V* variance_;
+  V* size_of_evidence_;  ///< At each step; a NaN or an infinity anywhere spoils it
+  bool is_sized_ = false;
 };
 
 UNMIX_KERNEL_END

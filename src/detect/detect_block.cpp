@@ -1,6 +1,8 @@
 // Variational EM over the channel, the noise and the symbols of a block.
 #include "unmix/detect_block.h"
 
+#include <algorithm>
+
 #include "core/checks.h"
 #include "core/parallel.h"
 #include "core/read.h"
@@ -39,8 +41,28 @@ Shape batch_of(const BlockProblem& problem) {
     refuse(pilots.shape().from_end(2), " pilots cannot identify the channel of ",
            pilots.shape().from_end(1), " streams; there must be at least as many");
   }
-  if (noise) check_variance(*noise, "noise");
+  // Pilots that every block shares are part of the call, and not one block's bad luck.
+  if (pilots.rank() == 2 && !detection::inverse_gram(block_of(pilots, {}, 0))) {
+    refuse("the pilots cannot identify the channel: those of the ", pilots.shape().from_end(1),
+           " streams must be finite and linearly independent");
+  }
+  if (!noise) return *batch;
+  check_variance(noise, "noise");
+  if (broadcast(*batch, noise.shape()) != batch) {
+    refuse("noise has shape ", noise.shape(),
+           "; it must be one number, or broadcast to the blocks, ", *batch);
+  }
   return *batch;
+}
+
+bool has_real_points(const Constellation& constellation) {
+  return std::ranges::all_of(constellation.points(), [](auto point) { return point.imag() == 0; });
+}
+
+std::optional<double> noise_of(const ArrayView& noise, const Shape& batch, std::size_t index) {
+  if (!noise) return std::nullopt;
+  return scalar_value(
+      {noise.data() + broadcast_offset(noise, 0, batch, index), noise.type(), {}, {}});
 }
 
 template <class E>
@@ -78,23 +100,27 @@ BlockDetection<T> detect_block(const BlockProblem& problem,
   out.h.resize(blocks * antennas * streams);
   out.noise.resize(blocks);
 
+  const bool is_real = !is_complex(problem.y.type()) && !is_complex(problem.y_pilots.type()) &&
+                       !is_complex(problem.pilots.type()) &&
+                       std::ranges::all_of(modulation, has_real_points);
   const Execution within{.threads = blocks == 1 ? execution.threads : 1};
   run_tasks(blocks, blocks, execution, [&](std::size_t block) {
     const ComplexMatrix y = block_of(problem.y, batch, block);
     ChannelEstimate channel(y, block_of(problem.y_pilots, batch, block),
-                            block_of(problem.pilots, batch, block), problem.noise);
+                            block_of(problem.pilots, batch, block),
+                            noise_of(problem.noise, batch, block));
     const Vectors& received = y.cast<std::complex<T>>();
     Vectors h;
     Detection<T> found;
     if (channel.noise_is_guessed) {
-      learner.run(channel.problem<T>(h, received), found, within);
+      learner.run(channel.problem<T>(h, received, is_real), found, within);
       channel.guess_noise_from(found);
     }
     for (int round = 0; channel.usable && y.cols() > 0 && round < kMostRounds; ++round) {
-      learner.run(channel.problem<T>(h, received), found, within);
+      learner.run(channel.problem<T>(h, received, is_real), found, within);
       if (!channel.learn_from(found)) break;
     }
-    last.run<T>(channel.problem<T>(h, received),
+    last.run<T>(channel.problem<T>(h, received, is_real),
                 {.llr = slice(out.llr, blocks, block),
                  .bits = slice(out.bits, blocks, block),
                  .symbols = slice(out.symbols, blocks, block),
@@ -102,6 +128,8 @@ BlockDetection<T> detect_block(const BlockProblem& problem,
                  .var = slice(out.var, blocks, block),
                  .status = slice(out.status, blocks, block)},
                 within);
+    if (channel.status != Status::kOk)
+      std::ranges::fill(slice(out.status, blocks, block), channel.status);
     std::copy_n(h.data(), h.size(), slice(out.h, blocks, block).begin());
     out.noise[block] = channel.noise;
   });

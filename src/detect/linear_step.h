@@ -1,7 +1,8 @@
-// The linear step of EP, LMMSE and ZF: the posterior of x under a Gaussian site for each unknown.
+// The linear step of EP: the posterior of x under a Gaussian site for each unknown.
 #pragma once
 
 #include "detect/channel.h"
+#include "detect/site_posterior.h"
 #include "detect/symbols.h"
 
 UNMIX_KERNEL_BEGIN
@@ -14,7 +15,8 @@ struct Site {
 };
 
 /// `E` is complex for the complex model, and real for the real one, whose unknowns are axes.
-template <class E>
+/// `kSize` is the number of unknowns, or 0 if that is known only at run time.
+template <class E, std::size_t kSize = 0>
 class LinearStep {
   using V = RealOf<E>;
   using C = Complex<V>;
@@ -51,16 +53,14 @@ class LinearStep {
     }
   }
 
-  /// C = (H'H + noise diag(site precisions))^-1, the posterior covariance over the noise variance.
-  UNMIX_HD void factorise(const Site<E>* sites, InverseFactor<E>& factor) const {
-    for (std::size_t i = 0; i < size(); ++i)
-      factor.ridge(i) = sites[i].precision * channel_.noise_variance;
-    factor.compute(gram_);
+  UNMIX_HD void factorise(const Site<E>* sites, SitePosterior<E, kSize>& posterior) const {
+    posterior.compute(gram_, channel_.noise_variance,
+                      [&](std::size_t i) HWY_ATTR UNMIX_INLINE { return sites[i].precision; });
   }
 
-  /// The posterior of each unknown, divided by its own site. Returns the largest C_ii (H'H)_ii.
-  UNMIX_HD V cavities(const Site<E>* sites, const InverseFactor<E>& factor,
-                      Gaussian<E>* cavity) const {
+  /// The posterior of each unknown, divided by its own site.
+  UNMIX_HD void cavities(const Site<E>* sites, const SitePosterior<E, kSize>& posterior,
+                         Gaussian<E>* cavity) const {
     // Solving for the step from the site means, not for the mean itself, avoids subtracting a
     // confident site from a posterior that it dominates.
     V distance = 0;
@@ -70,20 +70,11 @@ class LinearStep {
     }
     for (std::size_t i = 0; i < gram_.padded_size(); ++i) step_[i] = matched_[i];
     if (any(!equal(distance, 0))) subtract_product(gram_, anchor_, step_);
-    factor.multiply(step_);
-    factor.multiply_adjoint(step_);
-
-    V inflation = 0;
-    V total = 0;
+    posterior.solve(step_);
     for (std::size_t i = 0; i < size(); ++i) {
-      const V c = factor.inverse_diagonal(i);
-      const V posterior_precision = 1 / (c * channel_.noise_variance);
-      const V precision = max(factor.share_of_matrix(i), 0) * posterior_precision;
-      cavity[i] = {mul_add(anchor_[i], precision, step_[i] * posterior_precision), precision};
-      inflation = max(inflation, c * column_energy(i));
-      total += c;
+      const auto [shift, precision] = posterior.cavity(i, step_[i]);
+      cavity[i] = {mul_add(anchor_[i], precision, shift), precision};
     }
-    return select(is_finite(total), inflation, std::numeric_limits<double>::infinity());
   }
 
   /// After `cavities`.
@@ -115,11 +106,11 @@ class LinearStep {
   }
 
  private:
-  UNMIX_HD Triangle<E> model_gram(Scratch& scratch) const {
+  UNMIX_HD Triangle<E, kSize> model_gram(Scratch& scratch) const {
     if constexpr (kIsComplex<E>) {
       return complex_gram_;
     } else {
-      Triangle<E> result(symbols_.template unknowns<E>(), scratch);
+      Triangle<E, kSize> result(symbols_.template unknowns<E>(), scratch);
       result.clear_padding();
       return result;
     }
@@ -139,7 +130,7 @@ class LinearStep {
   Channel<V>& channel_;
   const Symbols<V>& symbols_;
   Triangle<C> complex_gram_;
-  Triangle<E> gram_;
+  Triangle<E, kSize> gram_;
   C* complex_matched_;
   E* matched_;
   E* anchor_;

@@ -32,7 +32,7 @@ class MaximumLikelihood {
         const Sum& marginal = marginals_[k * stride_ + j];
         evidence_[j] = sums_ ? marginal.peak + log(marginal.sum) : marginal.peak;
       }
-      decisions.decide_stream(k, evidence_);
+      decisions.template decide_from_evidence<C>(k, evidence_);
     }
   }
 
@@ -45,7 +45,7 @@ class MaximumLikelihood {
 
   void start() {
     for (std::size_t k = 0; k < channel_.streams; ++k) {
-      const auto prior = symbols_.template posterior<C>(symbols_.modulation(k).plane, k);
+      const auto prior = symbols_.template posterior<C>(k);
       for (std::size_t j = 0; j < points(k).size(); ++j) {
         log_priors_[k * stride_ + j] = prior.log_prior(j);
         marginals_[k * stride_ + j] = empty();

@@ -13,6 +13,8 @@ void for_each_output(const DetectionShape& shape, First& first, Second& second,
   const std::size_t bits = Shape(symbols, shape.bits_per_symbol).elements();
   visit("llr", bits, first.llr, second.llr);
   visit("extrinsic", bits, first.extrinsic, second.extrinsic);
+  visit("quantised_llr", bits, first.quantised_llr, second.quantised_llr);
+  visit("quantised_extrinsic", bits, first.quantised_extrinsic, second.quantised_extrinsic);
   visit("bits", bits, first.bits, second.bits);
   visit("symbols", symbols, first.symbols, second.symbols);
   visit("mean", symbols, first.mean, second.mean);

@@ -11,6 +11,7 @@ namespace {
 constexpr int kMaxIterations = 1000;
 constexpr int kMaxPaths = 256;
 constexpr std::size_t kMaxLevels = 64;
+constexpr double kMostCountsANat = 1e30;
 
 struct Schedule {
   int iterations;
@@ -33,6 +34,16 @@ std::vector<double> annealing(int updates) {
   return sharpness;
 }
 
+bool is_searchable(const Alphabet<double>& axis) {
+  return axis.grid && axis.points.size() <= kMaxLevels;
+}
+
+std::size_t checked_paths(const char* name, int paths) {
+  if (paths < 1 || paths > kMaxPaths)
+    refuse(name, " is ", paths, "; it must be from 1 to ", kMaxPaths);
+  return paths;
+}
+
 }  // namespace
 
 Plan::Plan(const std::vector<Constellation>& constellations, const DetectOptions& options)
@@ -42,7 +53,9 @@ Plan::Plan(const std::vector<Constellation>& constellations, const DetectOptions
                  : options.method),
       demap(options.demap),
       variant(options.variant),
-      device(options.device) {
+      device(options.device),
+      counts_a_nat(options.llr_step ? 1 / *options.llr_step : 0),
+      effort(options.effort) {
   if (device == Device::kCuda && (method == DetectMethod::kAuto || method == DetectMethod::kKbest ||
                                   method == DetectMethod::kMl)) {
     refuse("device 'cuda' needs method 'ep', 'amp', 'lmmse' or 'zf'");
@@ -51,7 +64,16 @@ Plan::Plan(const std::vector<Constellation>& constellations, const DetectOptions
     refuse("variant 'textbook' applies only to method 'ep'");
   }
   if (options.paths && method != DetectMethod::kKbest)
-    refuse("paths applies only to method 'kbest'");
+    refuse("paths applies only to method 'kbest'; effort limits 'auto'");
+  if (effort && method != DetectMethod::kAuto) refuse("effort applies only to method 'auto'");
+  if (options.llr_step && !(counts_a_nat >= 1 / kMostCountsANat && counts_a_nat <= kMostCountsANat))
+    refuse("llr_step is ", *options.llr_step, "; it must be from 1e-30 to 1e30, such as 0.25");
+  plan_iterations(options);
+  make_tables(constellations);
+  if (method == DetectMethod::kAuto || method == DetectMethod::kKbest) plan_searches(options.paths);
+}
+
+void Plan::plan_iterations(const DetectOptions& options) {
   if (method == DetectMethod::kEp || method == DetectMethod::kAmp ||
       method == DetectMethod::kAuto) {
     const Schedule defaults = default_schedule(method, variant);
@@ -67,6 +89,9 @@ Plan::Plan(const std::vector<Constellation>& constellations, const DetectOptions
   }
   check_damping(damping);
   sharpness = annealing(iterations - 1);
+}
+
+void Plan::make_tables(const std::vector<Constellation>& constellations) {
   if (constellations.empty()) refuse("modulation is empty; give one, or one for each stream");
 
   std::vector<Modulation<float>> singles;
@@ -85,6 +110,10 @@ Plan::Plan(const std::vector<Constellation>& constellations, const DetectOptions
     const Modulation<double>& table = doubles.emplace_back(constellation);
     bits_per_symbol = std::max(bits_per_symbol, constellation.bits_per_symbol());
     all_on_axes = all_on_axes && !table.axes.empty();
+    all_on_grids = all_on_grids && all_on_axes && std::ranges::all_of(table.axes, is_searchable);
+    all_gray_qam = all_gray_qam && table.is_gray_qam;
+    all_real = all_real && table.axes.size() == 1;
+    all_centred = all_centred && table.plane.mean == 0.0;
     all_unit_energy = all_unit_energy && table.gain == 1;
   }
   const auto& axes = doubles.front().axes;
@@ -92,42 +121,29 @@ Plan::Plan(const std::vector<Constellation>& constellations, const DetectOptions
       doubles.size() == 1 && axes.size() == 2 && axes[0].grid && axes[0].grid == axes[1].grid;
   tables = {std::move(singles), std::move(doubles)};
   table_of_stream = std::move(indices);
-  if (method == DetectMethod::kAuto || method == DetectMethod::kKbest) plan_search(options.paths);
 }
 
-void Plan::plan_search(std::optional<int> paths) {
-  bool searchable = all_on_axes;
+void Plan::plan_searches(std::optional<int> paths) {
   for (const Modulation<double>& table : std::get<1>(tables)) {
-    for (const Alphabet<double>& axis : table.axes) {
-      searchable = searchable && axis.grid && axis.points.size() <= kMaxLevels;
-      levels = std::max(levels, axis.points.size());
-    }
+    if (!all_on_grids) branches = std::max(branches, table.plane.points.size());
+    for (const Alphabet<double>& axis : table.axes)
+      branches = std::max(branches, axis.points.size());
   }
-  if (!searchable) {
-    if (method == DetectMethod::kKbest)
-      refuse("method 'kbest' needs BPSK or QAM; 'ep' and 'ml' take any constellation");
-    method = DetectMethod::kEp;
-    cannot_search = true;
+  if (method == DetectMethod::kKbest) {
+    searches.emplace_back(checked_paths("paths", paths.value_or(32)), branches);
     return;
   }
-  if (paths && (*paths < 1 || *paths > kMaxPaths))
-    refuse("paths is ", *paths, "; it must be from 1 to ", kMaxPaths);
-  narrow = SearchPlan(paths.value_or(method == DetectMethod::kKbest ? 32 : 16), levels);
-  if (method == DetectMethod::kAuto) wide = SearchPlan(64, levels);
+  const std::size_t most = checked_paths("effort", effort.value_or(kMaxPaths));
+  for (const std::size_t width : {8, 16, 64, kMaxPaths}) {
+    searches.emplace_back(std::min(width, most), branches);
+    if (width >= most) break;
+  }
 }
 
-std::array<Effort, 3> Plan::efforts(std::size_t antennas, std::size_t streams) const {
-  if (method != DetectMethod::kAuto) return {{{&narrow, true}}};
-  const Effort ep{nullptr, true, false};
-  const Effort quick{&narrow, false, false};
-  const Effort thorough{&wide, true};
-  // The deeper the tree, the less of it any search sees, and the nearer EP is to exact.
-  if (streams > 40) return {{{nullptr, true}}};
-  if (streams > 24) return {ep, thorough};
-  // A tall channel is often nearly orthogonal, and EP is then enough.
-  const Effort easy{nullptr, true, false, true};
-  return antennas >= 3 * streams ? std::array{easy, quick, thorough}
-                                 : std::array{quick, thorough, thorough};
+std::size_t Plan::bits_per_vector(std::size_t streams) const {
+  std::size_t bits = 0;
+  for (std::size_t k = 0; k < streams; ++k) bits += modulation<double>(k).plane.bit_position.size();
+  return bits;
 }
 
 }  // namespace unmix::detection

@@ -1,9 +1,8 @@
-// The fixed part of a K-best search: which children to try, and how to sort them.
+// The fixed part of a K-best search: which children to try.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
-#include <cstdint>
-#include <utility>
 #include <vector>
 
 namespace unmix::detection {
@@ -13,14 +12,13 @@ struct Expansion {
   std::vector<std::size_t> children;  ///< How many of its nearest children each parent tries
   std::size_t candidates = 0;
   std::size_t survivors = 0;
-  /// A sorting network, less the comparisons that only order the losers.
-  std::vector<std::pair<std::uint16_t, std::uint16_t>> comparisons;
+  /// The parents that try several children come first. They score one more, to tell what is left.
+  std::size_t probed = 0;
 };
 
 struct SearchPlan {
-  SearchPlan() = default;
-  /// `levels` is the most levels that an axis has.
-  SearchPlan(std::size_t paths, std::size_t levels);
+  /// `branches` is the most values that an unknown has.
+  SearchPlan(std::size_t paths, std::size_t branches);
 
   const Expansion& at(std::size_t depth) const {
     return expansions[std::min(depth, expansions.size() - 1)];

@@ -2,9 +2,10 @@
 #pragma once
 
 #include "core/scratch.h"
-#include "detect/block.h"
+#include "detect/faults.h"
 #include "model/alphabet_posterior.h"
 #include "model/pam_posterior.h"
+#include "simd/load_lanes.h"
 
 UNMIX_KERNEL_BEGIN
 
@@ -16,6 +17,7 @@ struct Axis {
 
 /// An unknown is a stream (`E` complex) or an axis (`E` real). An axis reports twice its variance,
 /// that of a circular Gaussian with the same spread along it, so that both obey the same equations.
+/// So does a stream of a real problem.
 template <class V>
 class Symbols {
   using T = typename V::Scalar;
@@ -38,9 +40,9 @@ class Symbols {
     if (!has_priors() && job.plan.all_on_one_grid) grid_ = modulation(0).axes[0].grid;
   }
 
-  UNMIX_HD void load_block(const Place* block, Faults<V>& faults) {
+  UNMIX_HD void load_block(const Tile& tile, Faults<V>& faults) {
     if (!has_priors()) return;
-    load(job_, block, kPrior, prior_llr_);
+    load_lanes(job_.inputs[kPrior], tile.layout(kPrior), prior_llr_);
     for (std::size_t k = 0; k < job_.streams; ++k) {
       for (const std::size_t position : modulation(k).plane.bit_position) {
         faults.require(abs(prior_llr(k)[position]) >= 0, Status::kInvalidInput);
@@ -56,6 +58,11 @@ class Symbols {
   }
   UNMIX_HD const Modulation<T>& modulation(std::size_t stream) const {
     return *modulations_[stream];
+  }
+  /// The number of different constellations, and which of them a stream has.
+  UNMIX_HD std::size_t constellations() const { return std::get<0>(job_.plan.tables).size(); }
+  UNMIX_HD std::size_t constellation_of(std::size_t stream) const {
+    return job_.plan.table_index(stream);
   }
   UNMIX_HD const Axis& axis(std::size_t unknown) const { return axes_[unknown]; }
 
@@ -75,18 +82,22 @@ class Symbols {
     return {values, prior_llr(stream), work_};
   }
 
+  template <class E>
+  HWY_INLINE AlphabetPosterior<E> posterior(std::size_t unknown) const {
+    return posterior<E>(alphabet<E>(unknown), kIsComplex<E> ? unknown : axis(unknown).stream);
+  }
+
   HWY_INLINE Moments<V> moments(std::size_t unknown, const Gaussian<V>& message) const {
-    const Moments<V> result =
-        posterior<V>(alphabet<V>(unknown), axis(unknown).stream).moments_given(message);
+    const Moments<V> result = posterior<V>(unknown).moments_given(message);
     return {result.mean, 2 * result.variance};
   }
 
   HWY_INLINE Moments<C> moments(std::size_t stream, const Gaussian<C>& message) const {
     const auto& axes = modulation(stream).axes;
-    if (axes.empty()) return posterior<C>(modulation(stream).plane, stream).moments_given(message);
+    if (axes.empty()) return posterior<C>(stream).moments_given(message);
     const Moments<V> re =
         posterior<V>(axes[0], stream).moments_given({message.shift.re, message.precision});
-    if (axes.size() == 1) return {C(re.mean), re.variance};
+    if (axes.size() == 1) return {C(re.mean), re.variance * (job_.is_real ? 2 : 1)};
     const Moments<V> im =
         posterior<V>(axes[1], stream).moments_given({message.shift.im, message.precision});
     return {C(re.mean, im.mean), re.variance + im.variance};
@@ -120,10 +131,14 @@ class Symbols {
 
   template <class E>
   HWY_INLINE Moments<E> prior_moments(std::size_t unknown) const {
-    if (has_priors()) return moments(unknown, Gaussian<E>{zero<E>(), 0});
+    return has_priors() ? moments(unknown, Gaussian<E>{zero<E>(), 0}) : uniform_moments<E>(unknown);
+  }
+
+  template <class E>
+  HWY_INLINE Moments<E> uniform_moments(std::size_t unknown) const {
     const Alphabet<T>& values = alphabet<E>(unknown);
     const typename Alphabet<T>::Point mean{values.mean.real(), values.mean.imag(), 0, 0};
-    return {value_of<E>(mean), values.variance * (kIsComplex<E> ? 1 : 2)};
+    return {value_of<E>(mean), values.variance * (kIsComplex<E> && !job_.is_real ? 1 : 2)};
   }
 
  private:

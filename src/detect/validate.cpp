@@ -1,14 +1,14 @@
 #include "detect/validate.h"
 
 #include "core/checks.h"
-#include "detect/batch.h"
+#include "detect/tile.h"
 
 namespace unmix::detection {
 namespace {
 
 constexpr std::size_t kMaxMlBits = 24;
-constexpr std::array<const char*, kResult> kNames = {"y",         "h",       "noise",
-                                                     "noise_cov", "h_error", "prior_llr"};
+constexpr std::array<const char*, kResult> kNames = {
+    "y", "h", "noise", "noise_diag", "noise_cov", "h_error", "prior_llr"};
 
 bool ends_with(const ArrayView& array, std::ptrdiff_t rows, std::ptrdiff_t columns) {
   return array.rank() >= 2 && array.shape().from_end(2) == rows &&
@@ -39,12 +39,20 @@ void check_sizes(const DetectProblem& problem) {
 
 void check_noise(const DetectProblem& problem) {
   const std::ptrdiff_t antennas = problem.h.shape().from_end(2);
-  if (static_cast<bool>(problem.noise) == static_cast<bool>(problem.noise_cov)) {
-    refuse("give either noise or noise_cov; ", problem.noise ? "both were" : "neither was",
-           " given");
+  const int given =
+      (problem.noise ? 1 : 0) + (problem.noise_diag ? 1 : 0) + (problem.noise_cov ? 1 : 0);
+  if (given != 1) {
+    refuse("give either noise, noise_diag or noise_cov; ",
+           given == 0 ? "neither was" : "more than one was", " given");
   }
   if (problem.noise) {
     check_variance(problem.noise, "noise");
+  } else if (problem.noise_diag) {
+    if (problem.noise_diag.rank() < 1 || problem.noise_diag.shape().from_end(1) != antennas) {
+      refuse("noise_diag has shape ", problem.noise_diag.shape(), "; it must be [..., ", antennas,
+             "], a variance for each antenna");
+    }
+    check_variance(problem.noise_diag, "noise_diag");
   } else if (!ends_with(problem.noise_cov, antennas, antennas)) {
     refuse("noise_cov has shape ", problem.noise_cov.shape(), "; it must be [..., ", antennas, ", ",
            antennas, "]");
@@ -71,7 +79,7 @@ void check_symbols(const Plan& plan, const DetectProblem& problem) {
            " antennas and ", streams, " streams; 'ep' and 'lmmse' do not");
   }
   if (plan.method == DetectMethod::kMl) {
-    if (const std::size_t bits = bits_per_vector(plan, streams); bits > kMaxMlBits) {
+    if (const std::size_t bits = plan.bits_per_vector(streams); bits > kMaxMlBits) {
       refuse("method 'ml' would visit 2^", bits, " candidates a vector, and its limit is 2^",
              kMaxMlBits, "; use 'ep'");
     }
@@ -103,14 +111,6 @@ Shape batch_shape(const DetectProblem& problem) {
 }
 
 }  // namespace
-
-std::size_t bits_per_vector(const Plan& plan, std::size_t streams) {
-  std::size_t bits = 0;
-  for (std::size_t k = 0; k < streams; ++k) {
-    bits += plan.modulation<double>(k).plane.bit_position.size();
-  }
-  return bits;
-}
 
 DetectionShape validate(const Plan& plan, const DetectProblem& problem) {
   check_sizes(problem);

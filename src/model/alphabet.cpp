@@ -1,6 +1,7 @@
 #include "model/alphabet.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <limits>
 
@@ -53,9 +54,9 @@ Alphabet<T> alphabet_of(const Points& points, std::size_t bits, std::size_t mask
   alphabet.variance = T(spread / count);
   alphabet.min_squared_distance = T(closest);
   alphabet.grid = as_grid<T>(values);
-  for (auto& point : rows) {
-    if (alphabet.grid)
-      point.level = std::lround((point.re - alphabet.grid->lowest) / alphabet.grid->spacing);
+  for (std::size_t j = 0; j < rows.size(); ++j) {
+    const auto& grid = alphabet.grid;
+    rows[j].level = grid ? std::lround((rows[j].re - grid->lowest) / grid->spacing) : j;
   }
   alphabet.points = std::move(rows);
   alphabet.bit_position = std::move(positions);
@@ -71,6 +72,11 @@ bool is_grid(const Points& points, std::size_t real_mask) {
     if (std::abs(points[label] - expected) > kGridTolerance) return false;
   }
   return real_mask != 0;
+}
+
+bool is_named_qam(const Points& points) {
+  return std::ranges::equal(points, square_qam(std::countr_zero(points.size())),
+                            [](auto a, auto b) { return std::abs(a - b) < kGridTolerance; });
 }
 
 }  // namespace
@@ -101,6 +107,7 @@ Modulation<T>::Modulation(const Constellation& constellation) {
                                    [](auto point) { return point.imag(); }));
   }
   axes = std::move(parts);
+  is_gray_qam = bits % 2 == 0 && is_named_qam(points);
 }
 
 template struct Modulation<float>;

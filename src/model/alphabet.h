@@ -10,6 +10,9 @@
 
 namespace unmix {
 
+/// The points of square QAM, with unit mean energy.
+std::vector<std::complex<double>> square_qam(std::size_t bits);
+
 /// The levels lowest + j spacing, for j = 0 ... steps.
 template <class T>
 struct PamGrid {
@@ -30,7 +33,7 @@ struct Alphabet {
     T im;  ///< 0 on an axis
     T energy;
     T label;                ///< What this value adds to the index of the symbol
-    std::size_t level = 0;  ///< Its place on the grid, if there is one
+    std::size_t level = 0;  ///< Its place on the grid; without one, its index
   };
 
   Table<Point> points;
@@ -52,6 +55,8 @@ struct Modulation {
   /// Where each bit moves a point along one axis only, as in square QAM, the real axis and then
   /// the imaginary one; a real constellation has only the first. Otherwise empty.
   Table<Alphabet<T>> axes;
+  /// Whether it is square QAM with the labels of 3GPP TS 38.211, whose LLRs have a closed form.
+  bool is_gray_qam = false;
 };
 
 }  // namespace unmix

@@ -1,6 +1,8 @@
 // The scalar step for an unknown that lies on an alphabet.
 #pragma once
 
+#include <bit>
+
 #include "model/alphabet.h"
 #include "model/log_sum.h"
 #include "model/message.h"
@@ -15,6 +17,17 @@ HWY_INLINE E value_of(const Point& point) {
     return E(point.re);
   }
 }
+
+/// Weights under e^-least of the largest are not to be trusted. A bit whose other value has no more
+/// than that gets the Gaussian message's LLR plus `margin`, and no less than `least`.
+template <class V>
+struct FarLlr {
+  /// Well above the floor of `weight_of`.
+  static constexpr double kRange = -0.8 * kLowestExponent<V>;
+
+  V margin;
+  V least = kRange;
+};
 
 /// Log-weights of the values of an alphabet: evidence from the channel, and the bits' priors.
 /// It is a view: `work` has room for one lane a value.
@@ -58,16 +71,44 @@ class AlphabetPosterior {
       weight_[j] = prior_llr_ == nullptr ? evidence[j] : evidence[j] + log_prior(j);
       peak = max(peak, weight_[j]);
     }
-    for (std::size_t j = 0; j < size_; ++j) weight_[j] = exp(weight_[j] - peak);
+    for (std::size_t j = 0; j < size_; ++j) weight_[j] = weight_of(weight_[j] - peak);
     return peak;
   }
 
-  /// ln of the sum of evidence times prior.
-  HWY_INLINE V log_normaliser(const V* evidence) {
+  /// The same from a message. Returns the sum of the weights, the largest being 1.
+  HWY_INLINE V weigh(const Gaussian<E>& message) {
+    score(message, weight_);
+    weigh(weight_);
+    return total_weight();
+  }
+
+  /// Weighs the values, and returns the Kullback-Leibler divergence of their posterior from the
+  /// prior.
+  HWY_INLINE V divergence_from_prior(const V* evidence) {
     const V peak = weigh(evidence);
-    V total = 0;
-    for (std::size_t j = 0; j < size_; ++j) total += weight_[j];
-    return peak + log(total);
+    const V total = total_weight();
+    V sum = 0;
+    V prior_total = 0;
+    for (std::size_t j = 0; j < size_; ++j) {
+      sum = mul_add(weight_[j], evidence[j] - peak, sum);
+      prior_total += prior_llr_ == nullptr ? V(1) : weight_of(log_prior(j));
+    }
+    return sum / total + log_ratio(prior_total, total);
+  }
+
+  HWY_INLINE std::size_t size() const { return size_; }
+
+  /// For a caller with weights of its own.
+  HWY_INLINE V& weight(std::size_t j) { return weight_[j]; }
+
+  HWY_INLINE V total_weight() const {
+    V even = 0;
+    V odd = 0;
+    for (std::size_t j = 0; j < size_; j += 2) {
+      even += weight_[j];
+      odd += weight_[j + 1];
+    }
+    return even + odd;
   }
 
   HWY_INLINE Moments<E> moments() const {
@@ -87,15 +128,35 @@ class AlphabetPosterior {
   }
 
   HWY_INLINE Moments<E> moments_given(const Gaussian<E>& message) {
-    score(message, weight_);
-    weigh(weight_);
+    weigh(message);
     return moments();
   }
 
   HWY_INLINE V likeliest_label() const {
     V label = 0;
-    for (std::size_t j = size_; j-- > 0;) label = select(weight_[j] >= 1, points_[j].label, label);
+    V largest = 0;
+    for (std::size_t j = 0; j < size_; ++j) {
+      label = select(weight_[j] > largest, points_[j].label, label);
+      largest = max(largest, weight_[j]);
+    }
     return label;
+  }
+
+  /// Replaces the max-log LLRs of some Gaussian message, in `llr`, by those of the weights, which
+  /// it uses up. This takes no exponential, but cannot see further than the weights do: `far` says
+  /// what stands in beyond.
+  HWY_INLINE void sum_llrs(const FarLlr<V>& far, bool exact, V* llr) {
+    V zeros[kMostBits];
+    V ones[kMostBits];
+    exact ? sum_by_bit<true>(zeros, ones) : sum_by_bit<false>(zeros, ones);
+    const V negligible = weight_of(-far.least);
+    for (std::size_t bit = 0; bit < alphabet_.bit_position.size(); ++bit) {
+      V& out = llr[alphabet_.bit_position[bit]];
+      const V sign = with_sign_of(ones[bit] - zeros[bit], V(1));
+      const V beyond = sign * max(max(sign * out, 0) + far.margin, far.least);
+      out = select(min(zeros[bit], ones[bit]) < negligible, beyond,
+                   log_ratio(max(ones[bit], negligible), max(zeros[bit], negligible)));
+    }
   }
 
   /// Writes each bit's LLR, without that bit's own prior, to its position in `llr`. Bits are summed
@@ -122,6 +183,28 @@ class AlphabetPosterior {
   }
 
  private:
+  static constexpr std::size_t kMostBits = std::countr_zero(Constellation::kMaxPoints);
+
+  /// Sums out the top bit, then the next. With `kExact` off, a sum is its largest term.
+  template <bool kExact>
+  HWY_INLINE void sum_by_bit(V* zeros, V* ones) {
+    const auto join = [](V a, V b) HWY_ATTR UNMIX_INLINE { return kExact ? a + b : max(a, b); };
+    V* const weights = weight_;
+    for (std::size_t bit = alphabet_.bit_position.size(), half = size_ / 2; bit-- > 0; half /= 2) {
+      V low = weights[0];
+      V high = weights[half];
+      weights[0] = join(low, high);
+      for (std::size_t j = 1; j < half; ++j) {
+        const V a = weights[j], b = weights[j + half];
+        low = join(low, a);
+        high = join(high, b);
+        weights[j] = join(a, b);
+      }
+      zeros[bit] = low;
+      ones[bit] = high;
+    }
+  }
+
   /// Counting only what the disfavoured value costs keeps a certain bit from swamping other terms.
   HWY_INLINE V bit_log_prior(std::size_t bit, bool value) const {
     constexpr double kCertain = 1e30;

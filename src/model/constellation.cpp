@@ -9,11 +9,23 @@
 #include <utility>
 
 #include "core/refuse.h"
+#include "model/alphabet.h"
 
 namespace unmix {
 namespace {
 
 using Points = std::vector<std::complex<double>>;
+
+Points gray_psk(std::size_t size) {
+  Points points(size);
+  for (std::size_t step = 0; step < size; ++step) {
+    const double turns = static_cast<double>(step) / static_cast<double>(size);
+    points[step ^ (step >> 1U)] = std::polar(1.0, 2 * std::numbers::pi * turns);
+  }
+  return points;
+}
+
+}  // namespace
 
 // 3GPP TS 38.211 section 5.1: even bits choose the real level and odd bits the imaginary one,
 // each by the nested form (1 - 2 b0) (2^(n-1) - (1 - 2 b1) (2^(n-2) - ...)).
@@ -33,17 +45,6 @@ Points square_qam(std::size_t bits) {
   }
   return points;
 }
-
-Points gray_psk(std::size_t size) {
-  Points points(size);
-  for (std::size_t step = 0; step < size; ++step) {
-    const double turns = static_cast<double>(step) / static_cast<double>(size);
-    points[step ^ (step >> 1U)] = std::polar(1.0, 2 * std::numbers::pi * turns);
-  }
-  return points;
-}
-
-}  // namespace
 
 Constellation::Constellation(Points points) : points_(std::move(points)) {
   const std::size_t size = points_.size();

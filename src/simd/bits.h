@@ -3,7 +3,7 @@
 
 #include <bit>
 
-#include "simd/lane.h"
+#include "simd/complex.h"
 
 UNMIX_KERNEL_BEGIN
 
@@ -27,6 +27,7 @@ struct Bits {
   static HWY_INLINE V shift_right(V a, int count) {
     return back(hn::ShiftRightSame(raw(a), count));
   }
+  static HWY_INLINE V shift_right(V a, V counts) { return back(hn::Shr(raw(a), raw(counts))); }
 
   /// The bits of a whole number from 0 to below 2^count.
   static HWY_INLINE V from_number(V number, int count) {
@@ -42,10 +43,43 @@ struct Bits {
                            hn::Or(rows, hn::Iota(tag, 0)));
   }
 
+  /// The same where the indices are below `size`, and the table has room for `kMostChosen` entries.
+  /// Choosing among so few, a bit at a time, is quicker than a gather.
+  template <class E>
+  static HWY_INLINE E gather(const E* table, V index, std::size_t size) {
+    return size <= 8             ? choose<8>(table, index)
+           : size <= kMostChosen ? choose<kMostChosen>(table, index)
+                                 : gather(table, index);
+  }
+
+  static HWY_INLINE Complex<V> gather(const Complex<V>* table, V index) {
+    const V twice = shift_left(index, 1);
+    return {gather(&table->re, twice), gather(&table->im, twice)};
+  }
+
+  /// `value` where the two have the same bits, and 0 elsewhere.
+  static HWY_INLINE V where_equal(V a, V b, V value) {
+    return back(hn::IfThenElseZero(hn::Eq(raw(a), raw(b)), raw(value)));
+  }
+
+  static constexpr std::size_t kMostChosen = 16;
+
  private:
   using Tag = hn::RebindToUnsigned<typename V::Tag>;
   /// From here on the last bit of a number is worth 1.
   static constexpr T kWhole = static_cast<T>(Unsigned{1} << static_cast<unsigned>(kMantissa));
+
+  template <std::size_t kSize, class E>
+  static HWY_INLINE E choose(const E* table, V index) {
+    if constexpr (kSize == 1) {
+      return *table;
+    } else {
+      const Mask<T> upper{
+          hn::RebindMask(typename V::Tag{}, hn::TestBit(raw(index), hn::Set(Tag{}, kSize / 2)))};
+      return select(upper, choose<kSize / 2>(table + kSize / 2, index),
+                    choose<kSize / 2>(table, index));
+    }
+  }
 
   static HWY_INLINE auto raw(V a) { return hn::BitCast(Tag{}, a.raw); }
   static HWY_INLINE V back(hn::Vec<Tag> bits) { return hn::BitCast(typename V::Tag{}, bits); }

@@ -7,17 +7,18 @@ UNMIX_KERNEL_BEGIN
 
 /// W = L^-1 where L L' = A + diag(ridge), so that C = W'W is the inverse of that sum.
 /// A matrix that is not positive definite leaves NaNs in its lane.
-template <class E>
+template <class E, std::size_t kSize = 0>
 class InverseFactor {
   using V = RealOf<E>;
-  using Block = typename Triangle<E>::Block;
-  static constexpr std::size_t kSide = Triangle<E>::kSide;
+  using Block = typename Triangle<E, kSize>::Block;
+  static constexpr std::size_t kSide = Triangle<E, kSize>::kSide;
 
  public:
   UNMIX_HD InverseFactor(std::size_t size, Scratch& scratch)
       : w_(size, scratch),
         ridge_(scratch.take<V>(w_.padded_size())),
         pivot_(scratch.take<V>(w_.padded_size())),
+        inverse_pivot_(scratch.take<V>(w_.padded_size())),
         below_(scratch.take<V>(w_.padded_size())) {
     for (std::size_t i = size; i < w_.padded_size(); ++i) ridge_[i] = 1;
   }
@@ -25,7 +26,7 @@ class InverseFactor {
   /// To be set before `compute`.
   UNMIX_HD V& ridge(std::size_t i) { return ridge_[i]; }
 
-  HWY_NOINLINE void compute(const Triangle<E>& a) {
+  HWY_NOINLINE void compute(const Triangle<E, kSize>& a) {
     for (std::size_t j = 0; j < w_.blocks(); ++j) {
       factor_diagonal(a, j);
       for (std::size_t i = j + 1; i < w_.blocks(); ++i) factor_below(a, i, j);
@@ -36,13 +37,11 @@ class InverseFactor {
   }
 
   /// C_ii.
-  HWY_INLINE V inverse_diagonal(std::size_t i) const {
-    return 1 / (pivot_[i] + ridge_[i]) + below_[i];
-  }
+  HWY_INLINE V inverse_diagonal(std::size_t i) const { return inverse_pivot_[i] + below_[i]; }
 
   /// 1 - ridge_i C_ii, in a form that keeps its digits when the ridge dwarfs A_ii.
   HWY_INLINE V share_of_matrix(std::size_t i) const {
-    return neg_mul_add(ridge_[i], below_[i], pivot_[i] / (pivot_[i] + ridge_[i]));
+    return neg_mul_add(ridge_[i], below_[i], pivot_[i] * inverse_pivot_[i]);
   }
 
   /// Writes C in full, as a row-major square.
@@ -78,12 +77,12 @@ class InverseFactor {
   }
 
   /// x = W x.
-  UNMIX_HD void multiply(E* x) const {
+  HWY_INLINE void multiply(E* x) const {
     for (std::size_t i = w_.blocks(); i-- > 0;) {
       E sum[kSide];
       UNMIX_FOR(r, 0, kSide) {
-        sum[r] = zero<E>();
-        UNMIX_FOR(c, 0, r + 1) sum[r] = mul_add(w_[i][i][r][c], x[i * kSide + c], sum[r]);
+        sum[r] = x[i * kSide + r] * real(w_[i][i][r][r]);
+        UNMIX_FOR(c, 0, r) sum[r] = mul_add(w_[i][i][r][c], x[i * kSide + c], sum[r]);
       }
       for (std::size_t j = 0; j < i; ++j) {
         UNMIX_FOR(c, 0, kSide)
@@ -96,12 +95,12 @@ class InverseFactor {
   }
 
   /// x = W' x.
-  UNMIX_HD void multiply_adjoint(E* x) const {
+  HWY_INLINE void multiply_adjoint(E* x) const {
     for (std::size_t j = 0; j < w_.blocks(); ++j) {
       E sum[kSide];
       UNMIX_FOR(c, 0, kSide) {
-        sum[c] = zero<E>();
-        UNMIX_FOR(r, c, kSide) sum[c] = conj_mul_add(w_[j][j][r][c], x[j * kSide + r], sum[c]);
+        sum[c] = x[j * kSide + c] * real(w_[j][j][c][c]);
+        UNMIX_FOR(r, c + 1, kSide) sum[c] = conj_mul_add(w_[j][j][r][c], x[j * kSide + r], sum[c]);
       }
       for (std::size_t i = j + 1; i < w_.blocks(); ++i) {
         UNMIX_FOR(r, 0, kSide)
@@ -116,7 +115,8 @@ class InverseFactor {
  private:
   /// rest = A_ij - sum over k < j of L_ik L_jk'.
   template <bool kLowerOnly>
-  HWY_INLINE void eliminate(const Triangle<E>& a, std::size_t i, std::size_t j, Block& rest) const {
+  HWY_INLINE void eliminate(const Triangle<E, kSize>& a, std::size_t i, std::size_t j,
+                            Block& rest) const {
     UNMIX_FOR(r, 0, kSide)
       UNMIX_FOR(c, 0, kLowerOnly ? r + 1 : kSide) rest[r][c] = a[i][j][r][c];
     const Block* left = w_[i];
@@ -131,13 +131,16 @@ class InverseFactor {
   }
 
   /// Stores W_jj, which is all that later steps need of L_jj.
-  HWY_INLINE void factor_diagonal(const Triangle<E>& a, std::size_t j) {
+  HWY_INLINE void factor_diagonal(const Triangle<E, kSize>& a, std::size_t j) {
     Block l;
     V reciprocal[kSide];
     eliminate<true>(a, j, j, l);
     UNMIX_FOR(c, 0, kSide) {
       pivot_[j * kSide + c] = real(l[c][c]);
-      reciprocal[c] = 1 / sqrt(real(l[c][c]) + ridge_[j * kSide + c]);
+      // The root and the division run side by side.
+      const V square = real(l[c][c]) + ridge_[j * kSide + c];
+      const V inverse = inverse_pivot_[j * kSide + c] = 1 / square;
+      reciprocal[c] = sqrt(square) * inverse;
       UNMIX_FOR(r, c + 1, kSide) {
         l[r][c] = l[r][c] * reciprocal[c];
         UNMIX_FOR(n, c + 1, r + 1) l[r][n] = conj_neg_mul_add(l[n][c], l[r][c], l[r][n]);
@@ -159,7 +162,7 @@ class InverseFactor {
   }
 
   /// L_ij = rest W_jj'.
-  HWY_INLINE void factor_below(const Triangle<E>& a, std::size_t i, std::size_t j) {
+  HWY_INLINE void factor_below(const Triangle<E, kSize>& a, std::size_t i, std::size_t j) {
     Block rest;
     eliminate<false>(a, i, j, rest);
     const Block& w = w_[j][j];
@@ -207,10 +210,11 @@ class InverseFactor {
     UNMIX_FOR(c, 0, kSide) below_[j * kSide + c] = energy[c];
   }
 
-  Triangle<E> w_;
+  Triangle<E, kSize> w_;
   V* ridge_;
-  V* pivot_;  ///< L_ii^2 without the ridge
-  V* below_;  ///< The squared norm of each column of W, below the diagonal
+  V* pivot_;          ///< L_ii^2 without the ridge
+  V* inverse_pivot_;  ///< 1 / L_ii^2
+  V* below_;          ///< The squared norm of each column of W, below the diagonal
 };
 
 UNMIX_KERNEL_END

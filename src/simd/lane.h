@@ -116,6 +116,7 @@ template <class T> HWY_INLINE void operator+=(Lane<T>& a, LaneLike<T> b) { a = a
 template <class T> HWY_INLINE void operator*=(Lane<T>& a, LaneLike<T> b) { a = a * b; }
 template <class T> HWY_INLINE Lane<T> abs(Lane<T> a) { return hn::Abs(a.raw); }
 template <class T> HWY_INLINE Lane<T> round(Lane<T> a) { return hn::Round(a.raw); }
+template <class T> HWY_INLINE Lane<T> floor(Lane<T> a) { return hn::Floor(a.raw); }
 template <class T> HWY_INLINE Lane<T> sqrt(Lane<T> a) { return hn::Sqrt(a.raw); }
 template <class T> HWY_INLINE Lane<T> swap_parts(Lane<T> a) { return hn::Reverse2(typename Lane<T>::Tag{}, a.raw); }
 template <class T> HWY_INLINE Mask<T> is_finite(Lane<T> a) { return {hn::IsFinite(a.raw)}; }
@@ -134,6 +135,12 @@ HWY_INLINE Lane<T> select(Mask<T> condition, LaneLike<T> yes, LaneLike<T> no) {
 template <class T>
 HWY_INLINE Lane<T> clamp(Lane<T> value, LaneLike<T> low, LaneLike<T> high) {
   return min(max(value, low), high);
+}
+
+/// `magnitude`, which must not be negative, with the sign of `sign`.
+template <class T>
+HWY_INLINE Lane<T> with_sign_of(Lane<T> sign, Lane<T> magnitude) {
+  return hn::CopySignToAbs(magnitude.raw, sign.raw);
 }
 
 /// a * b + c. The build fuses nothing by itself, so that equal source gives equal bits.

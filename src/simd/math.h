@@ -15,14 +15,24 @@ UNMIX_KERNEL_BEGIN
 template <class V>
 inline constexpr double kLowestExponent = kIsSingle<V> ? -70 : -600;
 
+#ifndef UNMIX_PLAIN_LANE
+/// x 2^n, for the whole number in the low bits of `n`. The result must be a normal number.
+template <class T>
+HWY_INLINE Lane<T> times_power_of_two(Lane<T> x, Lane<T> n) {
+  const typename Lane<T>::Tag tag;
+  const hn::RebindToUnsigned<decltype(tag)> bits;
+  const auto exponent = hn::ShiftLeft<std::numeric_limits<T>::digits - 1>(hn::BitCast(bits, n.raw));
+  return hn::BitCast(tag, hn::Add(hn::BitCast(bits, x.raw), exponent));
+}
+#endif
+
 /// e^x for |x| up to -kLowestExponent, as 2^n e^r with |r| up to ln 2 / 2. Highway's takes twice
 /// the instructions, to reach subnormal numbers.
 template <class T>
 HWY_INLINE Lane<T> exp_in_range(Lane<T> x) {
   using V = Lane<T>;
-  const typename V::Tag tag;
 #ifdef UNMIX_PLAIN_LANE
-  return hn::Exp(tag, x.raw);
+  return hn::Exp(typename V::Tag{}, x.raw);
 #else
   constexpr int kFractionBits = std::numeric_limits<T>::digits - 1;
   constexpr double kRounder = 3ULL << (kFractionBits - 1);  // Adding it leaves n in the low bits
@@ -43,9 +53,7 @@ HWY_INLINE Lane<T> exp_in_range(Lane<T> x) {
     const std::size_t even = 2 * (kPairs - 1 - pair);
     sum = mul_add(sum, square, mul_add(r, kSeries[even + 1], kSeries[even]));
   }
-  const hn::RebindToUnsigned<decltype(tag)> bits;
-  const auto exponent = hn::ShiftLeft<kFractionBits>(hn::BitCast(bits, rounded.raw));
-  return hn::BitCast(tag, hn::Add(hn::BitCast(bits, sum.raw), exponent));
+  return times_power_of_two(sum, rounded);
 #endif
 }
 
@@ -62,6 +70,50 @@ template <class T>
 HWY_INLINE Lane<T> log(Lane<T> x) {
   const Lane<T> safe = clamp(x, std::numeric_limits<T>::min(), std::numeric_limits<T>::max());
   return hn::Log(typename Lane<T>::Tag{}, safe.raw);
+}
+
+/// e^x, but no less than e^lowest; nothing guards against a large x. A weight that is summed with
+/// others needs only its error relative to 1 to be at the rounding, which takes two thirds of the
+/// instructions.
+template <class T>
+HWY_INLINE Lane<T> weight_of(Lane<T> x, double lowest = kLowestExponent<Lane<T>>) {
+  using V = Lane<T>;
+  x = max(x, lowest);
+#ifndef UNMIX_PLAIN_LANE
+  if constexpr (kIsSingle<V>) {
+    constexpr double kRounder = 0x1.8p23;
+    // The minimax polynomial for 2^r with |r| up to 1/2, whose relative error is 9e-8.
+    constexpr double kSeries[] = {0.00967151266, 0.0555073374, 0.240222421, 0.693146978, 1};
+    const V rounded = mul_add(x, std::numbers::log2e, kRounder);
+    const V r = mul_add(x, std::numbers::log2e, kRounder - rounded);
+    V sum = 0.00132647269;
+    UNMIX_FOR(n, 0, 5) sum = mul_add(sum, r, kSeries[n]);
+    return times_power_of_two(sum, rounded);
+  }
+#endif
+  return exp_in_range(x);
+}
+
+/// ln(a / b) for normal positive numbers, as n ln 2 + 2 atanh s, where s = (a - 2^n b) / (a + 2^n
+/// b) is below 0.21. One division serves the ratio and the logarithm.
+template <class T>
+HWY_INLINE Lane<T> log_ratio(Lane<T> a, Lane<T> b) {
+#ifndef UNMIX_PLAIN_LANE
+  using V = Lane<T>;
+  if constexpr (kIsSingle<V>) {
+    const typename V::Tag tag;
+    const hn::RebindToSigned<decltype(tag)> bits;
+    const auto gap = hn::Sub(hn::BitCast(bits, a.raw), hn::BitCast(bits, b.raw));
+    const auto n = hn::ShiftRight<23>(hn::Add(gap, hn::Set(bits, 1 << 22)));
+    const V near = times_power_of_two(b, V(hn::BitCast(tag, n)));
+    const V s = (a - near) / (a + near);
+    const V square = s * s;
+    V sum = 2.0 / 7;
+    UNMIX_FOR(k, 0, 3) sum = mul_add(sum, square, 2.0 / static_cast<double>(5 - 2 * k));
+    return mul_add(V(hn::ConvertTo(tag, n)), std::numbers::ln2, s * sum);
+  }
+#endif
+  return log(a / b);
 }
 
 /// tanh x, to an absolute error near the rounding. In single precision it is a convergent of

@@ -49,6 +49,8 @@ template <class T> HWY_INLINE One<T> NegMulAdd(One<T> a, One<T> b, One<T> c) { r
 template <class T> HWY_INLINE One<T> Neg(One<T> a) { return {-a.value}; }
 template <class T> HWY_INLINE One<T> Abs(One<T> a) { return {std::abs(a.value)}; }
 template <class T> HWY_INLINE One<T> Round(One<T> a) { return {std::rint(a.value)}; }
+template <class T> HWY_INLINE One<T> Floor(One<T> a) { return {std::floor(a.value)}; }
+template <class T> HWY_INLINE One<T> CopySignToAbs(One<T> a, One<T> sign) { return {std::copysign(a.value, sign.value)}; }
 template <class T> HWY_INLINE One<T> Sqrt(One<T> a) { return {std::sqrt(a.value)}; }
 template <class Tag, class T> HWY_INLINE One<T> Exp(Tag, One<T> a) { return {std::exp(a.value)}; }
 template <class Tag, class T> HWY_INLINE One<T> Log(Tag, One<T> a) { return {std::log(a.value)}; }

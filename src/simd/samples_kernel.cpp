@@ -1,6 +1,6 @@
+#include "simd/load_lanes.h"
 #include "simd/samples.h"
 #include "simd/sweep.h"
-#include "simd/transpose.h"
 
 UNMIX_KERNEL_BEGIN
 
@@ -50,12 +50,12 @@ void load_table(const ArrayView& table, std::size_t first, std::size_t count, Ro
   V* const values = scratch.take<V>(out.size());
   const MatrixLayout layout = matrix_layout(table, 1, 1, table.shape()[1]);
   for (std::size_t next = 0; next < padded<T>(count); next += V::kWidth) {
-    LaneOffsets<V> offsets;
+    std::ptrdiff_t offsets[V::kWidth];
     UNMIX_FOR(lane, 0, V::kWidth)
       offsets[lane] =
           static_cast<std::ptrdiff_t>(first + std::min(next + lane, count - 1)) * stride;
-    is_complex(table.type()) ? load_lanes(layout, offsets, reinterpret_cast<Complex<V>*>(values))
-                             : load_lanes(layout, offsets, values);
+    is_complex(table.type()) ? load_lanes(layout, {offsets}, reinterpret_cast<Complex<V>*>(values))
+                             : load_lanes(layout, {offsets}, values);
     for (std::size_t j = 0; j < out.size(); ++j) values[j].store(out[j] + next);
   }
 }

@@ -1,27 +1,11 @@
-// Loads and stores a run of adjacent scalars a lane, by transposing squares of registers.
+// Transposes of registers.
 #pragma once
 
-#include <algorithm>
-#include <array>
 #include <bit>
-#include <cstdint>
 
 #include "simd/lane.h"
 
 UNMIX_KERNEL_BEGIN
-
-/// Where each lane's problem starts.
-template <class V>
-using LaneOffsets = std::array<std::ptrdiff_t, V::kWidth>;
-
-#ifdef UNMIX_PLAIN_LANE  // One lane has nothing to transpose
-
-template <class V>
-inline constexpr std::size_t kShortestSquare = SIZE_MAX;
-HWY_INLINE void load_adjacent(const auto&...) {}
-HWY_INLINE void store_adjacent(const auto&...) {}
-
-#else
 
 /// Transposes a square of registers by log2(width) rounds of separating even from odd entries.
 template <class V>
@@ -42,69 +26,51 @@ HWY_INLINE void transpose(V (&square)[V::kWidth]) {
   }
 }
 
-/// Rows shorter than a register go through a masked square where masks cannot fault, unless they
-/// are so short that moving their scalars singly is quicker.
+/// The scalars in a block of 16 bytes. Shuffles are cheap within a block, and loads and stores
+/// move whole blocks for nothing, so short runs of scalars are transposed a block at a time.
 template <class V>
-inline constexpr std::size_t kShortestSquare = HWY_MEM_OPS_MIGHT_FAULT ? V::kWidth : 2;
+inline constexpr std::size_t kBlock = 16 / sizeof(typename V::Scalar);
 
-/// Loads `count` adjacent scalars a lane. The last square overlaps the one before instead of
-/// reading past the end.
+/// Transposes each of the squares that the blocks of these registers make.
 template <class V>
-void load_adjacent(const std::byte* data, const LaneOffsets<V>& offsets, std::size_t count,
-                   V* out) {
-  using T = typename V::Scalar;
+HWY_INLINE void transpose_blocks(V (&rows)[kBlock<V>]) {
+  constexpr std::size_t kHalf = kBlock<V> / 2;
   const typename V::Tag tag;
-  const std::size_t used = std::min(count, V::kWidth);
-  for (std::size_t next = 0; next < count; next += V::kWidth) {
-    const std::size_t first = std::min(next, count - used);
-    V square[V::kWidth];
-    UNMIX_FOR(lane, 0, V::kWidth) {
-      const T* source = reinterpret_cast<const T*>(data + offsets[lane]) + first;
-      square[lane] = HWY_MEM_OPS_MIGHT_FAULT
-                         ? V::load(source)
-                         : V(hn::MaskedLoad(hn::FirstN(tag, used), tag, source));
+  UNMIX_FOR(round, 0, kHalf) {
+    V next[kBlock<V>];
+    UNMIX_FOR(i, 0, kHalf) {
+      next[2 * i] = hn::InterleaveLower(tag, rows[i].raw, rows[i + kHalf].raw);
+      next[2 * i + 1] = hn::InterleaveUpper(tag, rows[i].raw, rows[i + kHalf].raw);
     }
-    transpose(square);
-    UNMIX_FOR(i, 0, V::kWidth) {
-      if (i < used) out[first + i] = square[i];
-    }
+    UNMIX_FOR(i, 0, kBlock<V>) rows[i] = next[i];
   }
 }
 
-/// Stores the first `count` entries, converted.
-template <class Out, class T>
-HWY_INLINE void store_as(Lane<T> value, std::size_t count, Out* destination) {
-  const hn::Rebind<Out, typename Lane<T>::Tag> tag;
-  const auto store = [&](auto converted) HWY_ATTR {
-    if (count == Lane<T>::kWidth) return hn::StoreU(converted, tag, destination);
-    hn::BlendedStore(converted, hn::FirstN(tag, count), tag, destination);
-  };
-  if constexpr (std::is_same_v<Out, T>) {
-    store(value.raw);
-  } else if constexpr (std::is_same_v<T, double> && sizeof(Out) == 4) {
-    store(hn::DemoteTo(tag, value.raw));
-  } else if constexpr (std::is_same_v<T, float> && std::is_same_v<Out, std::int32_t>) {
-    store(hn::NearestInt(value.raw));
-  } else if constexpr (std::is_same_v<T, float>) {
-    store(hn::DemoteTo(tag, hn::NearestInt(value.raw)));
+/// Loads each block of a register from the offset of the lane that it starts with.
+template <class Tag, class T = hn::TFromD<Tag>>
+HWY_INLINE hn::Vec<Tag> load_blocks(Tag tag, const std::byte* data, const std::ptrdiff_t* offsets) {
+  constexpr std::size_t kCount = hn::MaxLanes(Tag{});
+  if constexpr (kCount * sizeof(T) == 16) {
+    return hn::LoadU(tag, reinterpret_cast<const T*>(data + *offsets));
   } else {
-    store(hn::DemoteTo(tag, hn::DemoteTo(hn::Rebind<std::int32_t, decltype(tag)>{}, value.raw)));
+    const hn::Half<Tag> half;
+    return hn::Combine(tag, load_blocks(half, data, offsets + kCount / 2),
+                       load_blocks(half, data, offsets));
   }
 }
 
-/// Stores `count` adjacent scalars a lane.
-template <class Out, class V>
-HWY_INLINE void store_adjacent(const V* values, std::size_t count, Out* const* destination) {
-  const std::size_t used = std::min(count, V::kWidth);
-  for (std::size_t next = 0; next < count; next += V::kWidth) {
-    const std::size_t first = std::min(next, count - used);
-    V square[V::kWidth];
-    UNMIX_FOR(i, 0, V::kWidth) square[i] = values[first + std::min(i, used - 1)];
-    transpose(square);
-    UNMIX_FOR(lane, 0, V::kWidth) store_as(square[lane], used, destination[lane] + first);
+/// The reverse.
+template <class Tag, class T = hn::TFromD<Tag>>
+HWY_INLINE void store_blocks(Tag tag, hn::Vec<Tag> value, std::byte* data,
+                             const std::ptrdiff_t* offsets) {
+  constexpr std::size_t kCount = hn::MaxLanes(Tag{});
+  if constexpr (kCount * sizeof(T) == 16) {
+    hn::StoreU(value, tag, reinterpret_cast<T*>(data + *offsets));
+  } else {
+    const hn::Half<Tag> half;
+    store_blocks(half, hn::LowerHalf(half, value), data, offsets);
+    store_blocks(half, hn::UpperHalf(half, value), data, offsets + kCount / 2);
   }
 }
-
-#endif
 
 UNMIX_KERNEL_END

@@ -1,10 +1,12 @@
 // Transmitting and counting, a vector a lane, compiled once for each instruction set.
+#include <array>
 #include <numbers>
 
 #include "core/scratch.h"
 #include "simd/bits.h"
+#include "simd/load_lanes.h"
 #include "simd/math.h"
-#include "simd/transpose.h"
+#include "simd/store_lanes.h"
 #include "simulate/link.h"
 
 UNMIX_KERNEL_BEGIN
@@ -12,21 +14,25 @@ UNMIX_KERNEL_BEGIN
 using namespace simulation;
 using V = Lane<float>;
 using C = Complex<V>;
+using RowIndices = std::array<std::ptrdiff_t, V::kWidth>;
 
 /// The vectors of one block. Spare lanes repeat the last.
-LaneOffsets<V> rows_from(std::size_t first, std::size_t count) {
-  LaneOffsets<V> rows;
+RowIndices rows_from(std::size_t first, std::size_t count) {
+  RowIndices rows;
   UNMIX_FOR(lane, 0, V::kWidth)
     rows[lane] = static_cast<std::ptrdiff_t>(std::min(first + lane, count - 1));
   return rows;
 }
 
 template <class Source, class E>
-void load_rows(const Source* table, LaneOffsets<V> rows, std::size_t width, E* out) {
+void load_vectors(const Source* table, RowIndices rows, std::size_t width, E* out) {
   for (std::ptrdiff_t& row : rows) row *= static_cast<std::ptrdiff_t>(width * sizeof(Source));
-  load_lanes({reinterpret_cast<const std::byte*>(table), kElementType<Source>, 1, width, 0,
-              sizeof(Source)},
-             rows, out);
+  load_lanes({.data = reinterpret_cast<const std::byte*>(table),
+              .number = Number::kFloat32,
+              .imaginary = kIsComplex<E> ? sizeof(float) : 0,
+              .columns = width,
+              .column_stride = sizeof(Source)},
+             {rows.data()}, out);
 }
 
 void transmit_vectors(const Vectors& vectors, float deviation) {
@@ -35,16 +41,16 @@ void transmit_vectors(const Vectors& vectors, float deviation) {
   C* const x = scratch.take<C>(vectors.streams);
   C* const y = scratch.take<C>(vectors.antennas);
   for (std::size_t first = 0; first < vectors.count; first += V::kWidth) {
-    const LaneOffsets<V> rows = rows_from(first, vectors.count);
-    load_rows(vectors.h, rows, vectors.antennas * vectors.streams, h);
-    load_rows(vectors.x, rows, vectors.streams, x);
-    load_rows(vectors.y, rows, vectors.antennas, y);
+    const RowIndices rows = rows_from(first, vectors.count);
+    load_vectors(vectors.h, rows, vectors.antennas * vectors.streams, h);
+    load_vectors(vectors.x, rows, vectors.streams, x);
+    load_vectors(vectors.y, rows, vectors.antennas, y);
     for (std::size_t m = 0; m < vectors.antennas; ++m) y[m] = y[m] * V(deviation);
     for (std::size_t k = 0; k < vectors.streams; ++k) {
       for (std::size_t m = 0; m < vectors.antennas; ++m)
         y[m] = mul_add(h[m * vectors.streams + k], x[k], y[m]);
     }
-    store_lanes(&y->re, 2 * vectors.antennas, rows, reinterpret_cast<float*>(vectors.y));
+    store_lanes(&y->re, 2 * vectors.antennas, {rows.data()}, reinterpret_cast<float*>(vectors.y));
   }
 }
 
@@ -62,9 +68,9 @@ void count_errors(const Vectors& vectors, DetectionTallies& tallies) {
   V* const llr = scratch.take<V>(vectors.streams * vectors.bits);
   V* const sent = scratch.take<V>(vectors.streams);
   for (std::size_t first = 0; first < vectors.count; first += V::kWidth) {
-    const LaneOffsets<V> rows = rows_from(first, vectors.count);
-    load_rows(vectors.llr, rows, vectors.streams * vectors.bits, llr);
-    load_rows(vectors.sent, rows, vectors.streams, sent);
+    const RowIndices rows = rows_from(first, vectors.count);
+    load_vectors(vectors.llr, rows, vectors.streams * vectors.bits, llr);
+    load_vectors(vectors.sent, rows, vectors.streams, sent);
     V bit_errors = 0, symbol_errors = 0, lost = 0;
     for (std::size_t k = 0; k < vectors.streams; ++k) {
       const V label = B::from_number(sent[k], 12);

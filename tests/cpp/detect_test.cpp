@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <thread>
 
 #include "allocations.h"
 #include "support.h"
@@ -123,6 +124,31 @@ TEST_P(Detect, ARepeatedCallAllocatesNothing) {
   const std::size_t before = allocations();
   detector.run(link.problem(), result, {.threads = 1});
   EXPECT_EQ(allocations(), before);
+}
+
+TEST_P(Detect, AfterReserveHardDataAllocateNothing) {
+  const Link easy(50, 4, 4, "16qam", 1e-4);
+  Link hard(70, 4, 4, "16qam", 0.3);
+  hard.h[0] = NAN;  // For the passes in double precision
+  DetectProblem shared = hard.problem();
+  shared.h = {&hard.h[16], {4, 4}};
+  const Detector detector({easy.modulation});
+  std::vector<float> llr(70UL * 16);
+  std::vector<Status> status(70);
+  std::thread([&] {  // A new thread has no memory yet
+    detector.reserve(easy.problem());
+    const std::size_t before = allocations();
+    const auto run = [&](const DetectProblem& problem, std::size_t count) {
+      const DetectionSpans<float> out{.llr = {llr.data(), count * 16},
+                                      .status = {status.data(), count}};
+      return detector.run(problem, out, {.threads = 1});
+    };
+    EXPECT_EQ(run(easy.problem(), 50), 0);
+    EXPECT_EQ(run(hard.problem(), 70), 1);
+    EXPECT_EQ(run(shared, 70), 0);
+    EXPECT_EQ(allocations(), before);
+  })
+      .join();
 }
 
 TEST_P(Detect, ABlockWithAnUnknownChannel) {

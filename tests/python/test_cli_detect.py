@@ -80,3 +80,15 @@ def test_failed_problems_set_the_exit_code(cli, link):
 def test_demo(cli):
     assert "LMMSE" in cli("demo")
     assert Path("unmix-detect.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize("source", ["row.csv", "column.csv", "link.mat"])
+def test_a_variance_for_each_antenna_and_int8_llrs(cli, link, source):
+    variance = np.array([0.1, 0.2, 0.4, 0.05])
+    np.savetxt("row.csv", variance[None], delimiter=",")
+    np.savetxt("column.csv", variance)
+    scipy.io.savemat("link.mat", {"noise_diag": variance})
+    cli(f"detect link.npz --noise-diag {source} -m 16qam --llr-step 0.5 --effort 2 -o llr.npy")
+    link.noise = None
+    expected = link.detect(noise_diag=variance, llr_step=0.5, effort=2).llr
+    np.testing.assert_array_equal(np.load("llr.npy"), expected, strict=True)

@@ -107,3 +107,40 @@ def test_the_command_takes_the_noise_from_the_file(cli):
     cli("detect-block b.npz -m qpsk -o out.npz")
     with np.load("out.npz") as written:
         assert written["noise"] == 0.125
+
+
+@pytest.mark.parametrize(
+    ("value", "status"), [(np.nan, "INVALID_INPUT"), (np.inf, "INVALID_INPUT"), (0, "SINGULAR")]
+)
+def test_a_block_with_bad_pilots_fails_alone(value, status):
+    blocks = Blocks((8, 2), 15, 3)
+    expected = blocks.detect()
+    pilots = np.broadcast_to(blocks.pilots, (3, *blocks.pilots.shape[-2:])).copy()
+    pilots[1, :, 0] = value
+    with pytest.warns(unmix.StatusWarning, match=status):
+        result = unmix.detect_block(blocks.y, blocks.y_pilots, pilots, "16qam")
+    np.testing.assert_array_equal(result.llr[::2], expected.llr[::2])
+    assert not result.llr[1].any()
+    assert np.isnan(result.noise).tolist() == [False, True, False]
+
+
+def test_a_result_s_own_noise_can_be_given():
+    blocks = Blocks((8, 2), 15, 3)
+    noise = blocks.detect().noise * [1, 2, 3]
+    together = unmix.detect_block(blocks.y, blocks.y_pilots, blocks.pilots, "16qam", noise=noise)
+    np.testing.assert_array_equal(together.noise, noise)
+    last = unmix.detect_block(blocks.y, blocks.y_pilots, blocks.pilots, "16qam", noise=noise[2])
+    np.testing.assert_array_equal(together.llr[2], last.llr[2])
+    with pytest.raises(ValueError, match=r"noise has shape \(2,\)"):
+        unmix.detect_block(blocks.y, blocks.y_pilots, blocks.pilots, "16qam", noise=noise[:2])
+
+
+def test_the_command_takes_its_own_noise_back(cli):
+    blocks = Blocks((8, 2), 15, 3)
+    scipy.io.savemat(
+        "frames.mat", {"y": blocks.y.T, "y_pilots": blocks.y_pilots.T, "pilots": blocks.pilots.T}
+    )
+    cli("detect-block frames.mat -m 16qam --batch last -o first.mat")
+    cli("detect-block frames.mat -m 16qam --batch last --noise first.mat -o second.mat")
+    first, second = (scipy.io.loadmat(name)["noise"] for name in ("first.mat", "second.mat"))
+    np.testing.assert_array_equal(second, first)

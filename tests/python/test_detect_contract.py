@@ -46,6 +46,25 @@ def test_order_threads_and_strides_change_no_bit(method, isa):
     )
 
 
+@pytest.mark.parametrize(
+    "case",
+    [
+        ((2, 2), "256qam", 28),
+        ((12, 3), "64qam", 8),
+        ("umi_32x8", "64qam", 45),
+        ((5, 5), "8psk", 15),
+        ((26, 26), "16qam", 17),
+    ],
+    ids=str,
+)
+def test_the_passes_of_auto_do_not_depend_on_company(case, isa):
+    link = draw_link(*case, count=100)
+    easy = draw_link(link.h.shape[1:], *case[1:], count=100, seed=1)
+    y, h = np.stack([link.y, easy.y], 1), np.stack([link.h, easy.h], 1)
+    mixed = unmix.detect(y, h, link.noise, link.modulation).llr[:, 0]
+    np.testing.assert_array_equal(mixed, link.detect().llr)
+
+
 @pytest.mark.parametrize("gain", [1e-15, 1e-30, 1e12])
 @pytest.mark.parametrize("method", METHODS)
 def test_units_change_nothing(method, gain):
@@ -147,6 +166,11 @@ def test_progress_runs_on_the_calling_thread_and_can_stop_the_work():
         ({"method": "ep", "damping": 1}, "damping is 1"),
         ({"method": "zf", "iterations": 3}, "iterations"),
         ({"prior_llr": np.zeros((2, 3))}, r"\[..., 2, 2\]"),
+        ({"noise_diag": np.ones(3)}, "more than one"),
+        ({"noise": None, "noise_diag": np.ones(2)}, r"noise_diag.*\[..., 3\]"),
+        ({"llr_step": 0}, "llr_step is 0"),
+        ({"effort": 300}, "effort is 300"),
+        ({"method": "ep", "effort": 4}, "only to method 'auto'"),
         ({"threads": 0}, "threads is 0"),
         ({"outputs": "soft"}, "'soft'"),
         ({"h": np.ones((3, 13)), "method": "ml"}, r"2\^26"),

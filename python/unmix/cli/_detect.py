@@ -21,7 +21,15 @@ from ._batch_layout import (
 from ._console import Force, Json, Quiet, Threads, finish, progress_bar
 from ._inputs import Inputs
 
-_OWN_AXES = {"y": 1, "h": 2, "noise": 0, "noise_cov": 2, "h_error": 2, "prior_llr": 2}
+_OWN_AXES = {
+    "y": 1,
+    "h": 2,
+    "noise": 0,
+    "noise_diag": 1,
+    "noise_cov": 2,
+    "h_error": 2,
+    "prior_llr": 2,
+}
 _PREVIEW_PROBLEMS = 4
 
 
@@ -38,6 +46,9 @@ def command(
     ],
     h: Annotated[str | None, typer.Argument(help="Channels [..., M, K].")] = None,
     noise: Annotated[str | None, typer.Option(help="Noise variance: a number or FILE.")] = None,
+    noise_diag: Annotated[
+        str | None, typer.Option(help="FILE of a variance for each antenna [..., M].")
+    ] = None,
     noise_cov: Annotated[str | None, typer.Option(help="FILE of covariances [..., M, M].")] = None,
     h_error: Annotated[str | None, typer.Option(help="Variance of the error in h.")] = None,
     prior_llr: Annotated[str | None, typer.Option(help="FILE of bit priors [..., K, q].")] = None,
@@ -45,7 +56,11 @@ def command(
     iterations: Annotated[int | None, typer.Option(help="For EP and AMP.")] = None,
     damping: Annotated[float | None, typer.Option(help="The weight on the old value.")] = None,
     paths: Annotated[int | None, typer.Option(help="For K-best.")] = None,
+    effort: Annotated[int | None, typer.Option(help="The most paths that auto may keep.")] = None,
     demap: Annotated[str, typer.Option(help="app or maxlog.")] = "app",
+    llr_step: Annotated[
+        float | None, typer.Option(help="Write int8 LLRs, in steps of this.")
+    ] = None,
     variant: Annotated[str, typer.Option(help="EP's form: calibrated or textbook.")] = "calibrated",
     batch: BatchOption = None,
     output: Annotated[
@@ -62,14 +77,16 @@ def command(
     """Detect MIMO symbols and write their bit LLRs, ln P(1)/P(0).
 
     An input that you do not give is looked for in the first file,
-    as h, noise (or noise_var), noise_cov, h_error or prior_llr.
+    as h, noise (or noise_var), noise_diag, noise_cov, h_error or prior_llr.
 
     \b
     Examples:
       unmix detect link.mat -m 16qam -o llr.mat
       unmix detect rx.npy channels.npz:H --noise 0.05 -m 64qam -o llr.npy
     """
-    inputs = _gather(y, h, noise, noise_cov, h_error, prior_llr)
+    inputs = _gather(
+        y, h, {"noise": noise, "noise_diag": noise_diag, "noise_cov": noise_cov}, h_error, prior_llr
+    )
     points = read_modulation(modulation, inputs)
     if output is not None:
         check_output(output, ARRAY_OUTPUTS, inputs=inputs.paths, force=force)
@@ -85,6 +102,8 @@ def command(
             iterations=iterations,
             damping=damping,
             paths=paths,
+            effort=effort,
+            llr_step=llr_step,
             outputs="llr" if only_llr else None,
             threads=threads,
             progress=progress,
@@ -111,20 +130,20 @@ def command(
 def _gather(
     y: str,
     h: str | None,
-    noise: str | None,
-    noise_cov: str | None,
+    noises: dict[str, str | None],
     h_error: str | None,
     prior_llr: str | None,
 ) -> Inputs:
     inputs = Inputs(y, "y")
     if not inputs.add(h, "h"):
         raise ValueError(f"{inputs.paths[0]} has no channel h; give it as a second FILE[:NAME]")
-    if noise is not None or noise_cov is None:
-        inputs.add(noise, "noise", "noise_var")
-    if noise_cov is not None or noise is None:
-        inputs.add(noise_cov, "noise_cov")
-    if not inputs.arrays.keys() & {"noise", "noise_cov"}:
-        raise ValueError(f"{inputs.paths[0]} has no noise variance; give --noise or --noise-cov")
+    named = {role: source for role, source in noises.items() if source is not None}
+    for role, source in (named or noises).items():
+        inputs.add(source, role, *(["noise_var"] if role == "noise" else []))
+    if not inputs.arrays.keys() & noises.keys():
+        raise ValueError(
+            f"{inputs.paths[0]} has no noise variance; give --noise, --noise-diag or --noise-cov"
+        )
     inputs.add(h_error, "h_error")
     inputs.add(prior_llr, "prior_llr")
     return inputs
@@ -145,6 +164,12 @@ def _arrange(inputs: Inputs, batch: Batch | None) -> tuple[Batch, dict[str, Any]
         arrays[role] = without_matlab_padding(arrays[role], 0 if is_scalar else _OWN_AXES[role])
 
     y, h = arrays["y"], arrays["h"]
+    # MATLAB and tables store one list as a row or a column, whichever way the batch lies.
+    if (
+        "noise_diag" in inputs.only_matrices
+        and arrays["noise_diag"].size in arrays["noise_diag"].shape
+    ):
+        arrays["noise_diag"] = arrays["noise_diag"].ravel()
     if (
         y.ndim == 1
         and h.ndim == 2

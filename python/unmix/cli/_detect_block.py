@@ -8,7 +8,14 @@ import typer
 
 from .._detect_block import detect_block
 from ..io import ARRAY_OUTPUTS, check_output, write_arrays
-from ._batch_layout import Batch, BatchOption, from_batch_first, infer_batch
+from ._batch_layout import (
+    Batch,
+    BatchOption,
+    from_batch_first,
+    infer_batch,
+    to_batch_first,
+    without_matlab_padding,
+)
 from ._console import Force, Json, Quiet, Threads, finish, progress_bar
 from ._detect import read_modulation
 from ._inputs import Inputs
@@ -19,7 +26,9 @@ def command(
     modulation: Annotated[str, typer.Option("--modulation", "-m", help="As for detect.")],
     y_pilots: Annotated[str | None, typer.Argument(help="Received pilots [..., P, M].")] = None,
     pilots: Annotated[str | None, typer.Argument(help="Sent pilots [..., P, K].")] = None,
-    noise: Annotated[str | None, typer.Option(help="Noise variance; by default learned.")] = None,
+    noise: Annotated[
+        str | None, typer.Option(help="Noise variance: a number or FILE; by default learned.")
+    ] = None,
     method: Annotated[str, typer.Option(help="The last detection, as for detect.")] = "auto",
     batch: BatchOption = None,
     output: Annotated[
@@ -48,10 +57,8 @@ def command(
             raise ValueError(f"{inputs.paths[0]} has no {role}; give it as another FILE[:NAME]")
     given = list(inputs.arrays.values())
     level = inputs.arrays["noise"] if inputs.add(noise, "noise", "noise_var") else None
-    if level is not None and level.size != 1:
-        raise ValueError(
-            f"{inputs.sources['noise']} has shape {level.shape}; it must be one number"
-        )
+    if level is not None and "noise" in inputs.only_matrices:
+        level = without_matlab_padding(level, 0)
     points = read_modulation(modulation, inputs)
     if output is not None:
         check_output(output, ARRAY_OUTPUTS, inputs=inputs.paths, force=force)
@@ -71,7 +78,9 @@ def command(
     layout = batch or (infer_batch(inputs.arrays, fits) if inputs.only_matrices else Batch.first)
     options: dict[str, Any] = {
         "modulation": points,
-        "noise": None if level is None else level.item(),
+        "noise": None
+        if level is None
+        else to_batch_first(level.squeeze() if level.size == 1 else level, 0, layout),
         "method": method,
         "threads": threads,
     }

@@ -29,8 +29,8 @@ class Accelerator {
   virtual void upload(void* device, const void* host, std::size_t bytes) = 0;
   /// Returns when the bytes have arrived.
   virtual void download(void* host, const void* device, std::size_t bytes) = 0;
-  /// `plan` is the host's copy of the one in `launch`.
-  virtual void solve(const Plan& plan, const Launch& launch) = 0;
+  /// `job` is the host's copy of the one in `launch`.
+  virtual void solve(const Job& job, const Launch& launch) = 0;
   /// As many as are worth running at once.
   virtual std::size_t most_threads() const = 0;
 };

@@ -55,9 +55,9 @@ class Cuda final : public Accelerator {
     check(cudaStreamSynchronize(cudaStreamPerThread), "finish detecting");
   }
 
-  void solve(const Plan& plan, const Launch& launch) override {
+  void solve(const Job& job, const Launch& launch) override {
     const auto blocks = static_cast<unsigned>(divide_up(launch.threads, kThreadsABlock));
-    plain::with_solver(plan, launch.in_double, [&]<class Solver>(std::type_identity<Solver>) {
+    plain::with_solver(job, launch.in_double, [&]<class Solver>(std::type_identity<Solver>) {
       run_threads<Solver><<<blocks, kThreadsABlock, 0, cudaStreamPerThread>>>(launch);
     });
     check(cudaGetLastError(), "start the detector");

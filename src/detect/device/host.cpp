@@ -17,8 +17,8 @@ class Host final : public Accelerator {
   void download(void* host, const void* device, std::size_t bytes) override {
     std::memcpy(host, device, bytes);
   }
-  void solve(const Plan& plan, const Launch& launch) override {
-    plain::with_solver(plan, launch.in_double, [&]<class Solver>(std::type_identity<Solver>) {
+  void solve(const Job& job, const Launch& launch) override {
+    plain::with_solver(job, launch.in_double, [&]<class Solver>(std::type_identity<Solver>) {
       for (std::size_t thread = 0; thread < launch.threads; ++thread)
         plain::run_thread<Solver>(launch, thread);
     });
@@ -37,7 +37,7 @@ std::size_t workspace_bytes(const Job& job, bool in_double) {
   // Twice what the largest problem takes. Setting up a solver touches few of these pages.
   constexpr std::size_t kPlenty = std::size_t{1} << 27U;
   const auto memory = std::make_unique_for_overwrite<std::byte[]>(kPlenty);
-  return plain::with_solver(job.plan, in_double, [&]<class Solver>(std::type_identity<Solver>) {
+  return plain::with_solver(job, in_double, [&]<class Solver>(std::type_identity<Solver>) {
     plain::Scratch scratch(memory.get());
     const Solver solver(job, scratch);
     return scratch.used();

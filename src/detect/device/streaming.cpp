@@ -4,6 +4,7 @@
 #include <cstring>
 #include <string_view>
 
+#include "core/broadcast.h"
 #include "core/parallel.h"
 #include "core/refuse.h"
 #include "detect/device/accelerator.h"
@@ -82,7 +83,7 @@ class Record {
       if (!layout) continue;
       layout.data = record + starts_[operand];
       layout.row_stride = static_cast<std::ptrdiff_t>(row_bytes(layout));
-      layout.column_stride = element_bytes(layout.type);
+      layout.column_stride = layout.element_bytes();
     }
     return layouts;
   }
@@ -91,8 +92,8 @@ class Record {
     for (std::size_t operand = 0; operand < kResult; ++operand) {
       const MatrixLayout& source = sources_[operand];
       if (!source) continue;
-      const bool adjacent = source.column_stride == element_bytes(source.type);
-      const std::size_t run = adjacent ? row_bytes(source) : element_bytes(source.type);
+      const bool adjacent = source.column_stride == source.element_bytes();
+      const std::size_t run = adjacent ? row_bytes(source) : source.element_bytes();
       const std::byte* row =
           source.data + broadcast_offset(*views_[operand], kOwnAxes[operand], batch_, problem);
       std::byte* next = record + starts_[operand];
@@ -106,7 +107,7 @@ class Record {
 
  private:
   static std::size_t row_bytes(const MatrixLayout& layout) {
-    return layout.columns * element_bytes(layout.type);
+    return layout.columns * layout.element_bytes();
   }
 
   std::array<MatrixLayout, kResult> sources_;
@@ -148,6 +149,7 @@ void solve_on_device(const Job& job, const DetectProblem& problem, const Shape& 
                         .antennas = job.antennas,
                         .streams = job.streams,
                         .shares_channels = false,
+                        .is_real = job.is_real,
                         .inputs = record.layouts_at(records),
                         .out = results},
                 .problems = 0,
@@ -170,11 +172,11 @@ void solve_on_device(const Job& job, const DetectProblem& problem, const Shape& 
     device->upload(records, packed.data(), launch.problems * record.bytes());
     launch.in_double = launch.retries = false;
     if constexpr (std::is_same_v<T, float>) {
-      device->solve(job.plan, launch);
+      device->solve(job, launch);
       launch.retries = true;
     }
     launch.in_double = true;
-    device->solve(job.plan, launch);
+    device->solve(job, launch);
     for_each_output(one, out, results, [&](auto, std::size_t size, auto wanted, auto result) {
       if (wanted.empty()) return;
       const auto part = wanted.subspan(first * size, launch.problems * size);

@@ -1,33 +1,12 @@
-// A block: as many problems as a register has lanes.
+// What went wrong in each lane.
 #pragma once
 
 #include "detect/job.h"
-#include "simd/transpose.h"
+#include "simd/complex.h"
 
 UNMIX_KERNEL_BEGIN
 
 using namespace detection;
-
-template <class V>
-UNMIX_HD LaneOffsets<V> offsets_of(const Place* block, Operand operand) {
-  LaneOffsets<V> offsets;
-  for (std::size_t lane = 0; lane < V::kWidth; ++lane) offsets[lane] = block[lane][operand];
-  return offsets;
-}
-
-template <class E>
-UNMIX_HD void load(const Job& job, const Place* block, Operand operand, E* out) {
-  load_lanes(job.inputs[operand], offsets_of<RealOf<E>>(block, operand), out);
-}
-
-template <class V>
-HWY_INLINE bool same_operand(const Place* block, const Place* previous, Operand operand) {
-  if (previous == nullptr) return false;
-  UNMIX_FOR(lane, 0, V::kWidth) {
-    if (block[lane][operand] != previous[lane][operand]) return false;
-  }
-  return true;
-}
 
 /// Each lane's status. The first fault found stands.
 template <class V>
@@ -42,18 +21,21 @@ struct Faults {
   }
 
   V code;
-  MaskOf<V> doubtful;  ///< The lanes that deserve more effort
 };
 
+/// The rounding error of a solve is about epsilon times this ratio, C_ii A_ii. Beyond the limit
+/// single precision hands over to double, and double calls the matrix singular.
+template <class V>
+inline constexpr double kMaxVarianceInflation = kIsSingle<V> ? 1e4 : 1e14;
+
 /// Whether double precision may succeed where single ended with this status.
-template <class Code>
-HWY_INLINE auto is_failure_of_precision(Code code) {
-  return (code > 0) & (code < static_cast<int>(Status::kNotConverged));
+constexpr bool is_failure_of_precision(Status status) {
+  return status == Status::kInvalidInput || status == Status::kSingular;
 }
 
 /// The sum of |re| + |im|: a size that cannot underflow, and that a NaN or infinity spoils.
 template <class E>
-UNMIX_HD RealOf<E> magnitude(const E* values, std::size_t count) {
+HWY_INLINE RealOf<E> magnitude(const E* values, std::size_t count) {
   using V = RealOf<E>;
   const V* parts = reinterpret_cast<const V*>(values);
   const std::size_t size = count * kParts<E>;
