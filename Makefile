@@ -3,7 +3,7 @@ VENV ?= .venv
 PYTHON ?= python3
 BIN := $(abspath $(VENV))/bin
 BUILD := build/release
-CXX_FILES = $(shell git ls-files -co --exclude-standard '*.h' '*.cpp' '*.cu')
+CXX_FILES = $(shell git ls-files -co --exclude-standard '*.h' '*.c' '*.cpp' '*.cu')
 CUDA ?= OFF
 PIP_BUILD := --no-build-isolation -Cbuild-dir=$(BUILD) -Ccmake.define.UNMIX_CUDA=$(CUDA)
 

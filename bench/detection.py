@@ -93,7 +93,7 @@ def auto(native: Native) -> Iterator[Row]:
             link,
             "auto",
             EPDetector("bit", link.bits.shape[-1]),
-            30,
+            40 if isinstance(channel, str) else 30,
         )
 
 

@@ -10,6 +10,7 @@ from harness import HEADER, ROOT, Native, format_row
 
 JOBS = [
     "detection",
+    "slots",
     "recovery",
     "coherent",
     "unfolding",

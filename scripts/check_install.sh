@@ -4,15 +4,17 @@ set -euo pipefail
 
 build=$(realpath "$1")
 wheel=$(realpath "$2")
-examples=$(realpath "$(dirname "$0")/../examples/cpp")
+examples=$(realpath "$(dirname "$0")/../examples")
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"
 
 cmake --install "$build" --prefix prefix > /dev/null
-cmake -S "$examples" -B examples -G Ninja -DCMAKE_PREFIX_PATH="$work/prefix" > /dev/null
-cmake --build examples
-for program in examples/*_example; do "$program"; done
+for language in c cpp; do
+  cmake -S "$examples/$language" -B $language -G Ninja -DCMAKE_PREFIX_PATH="$work/prefix" > /dev/null
+  cmake --build $language
+  for program in $language/*_example; do "$program"; done
+done
 
 "${PYTHON:-python3}" -m venv venv
 venv/bin/pip install -q --no-compile --disable-pip-version-check "$wheel"
