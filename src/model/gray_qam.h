@@ -159,12 +159,11 @@ HWY_NOINLINE V gray_llrs(V spacing, const GrayMessages<E>& batch) {
   return squares;
 }
 
-/// Returns a sum of the messages' squares. While that is finite, so are all the LLRs.
 template <std::size_t kBits = 1, class E, class T>
-HWY_INLINE RealOf<E> gray_qam_llrs(const Alphabet<T>& axis, bool exact,
-                                   const GrayMessages<E>& batch) {
+HWY_INLINE RealOf<E> gray_llrs_by_size(const Alphabet<T>& axis, bool exact,
+                                       const GrayMessages<E>& batch) {
   if constexpr ((std::size_t{1} << 2 * kBits) < Constellation::kMaxPoints) {
-    if (axis.bit_position.size() > kBits) return gray_qam_llrs<kBits + 1>(axis, exact, batch);
+    if (axis.bit_position.size() > kBits) return gray_llrs_by_size<kBits + 1>(axis, exact, batch);
   }
   const RealOf<E> spacing = axis.grid->spacing;
   if constexpr (kBits > 1) {  // With two levels, max-log is exact
@@ -172,5 +171,21 @@ HWY_INLINE RealOf<E> gray_qam_llrs(const Alphabet<T>& axis, bool exact,
   }
   return gray_llrs<false, kBits>(spacing, batch);
 }
+
+/// Returns a sum of the messages' squares. While that is finite, so are all the LLRs.
+template <class E>
+HWY_NOINLINE RealOf<E> gray_qam_llrs(const Alphabet<typename RealOf<E>::Scalar>& axis, bool exact,
+                                     const GrayMessages<E>& batch) {
+  return gray_llrs_by_size(axis, exact, batch);
+}
+
+#ifndef UNMIX_PLAIN_LANE
+// These take long to compile, so gray_qam_kernel.cpp does it once for all the solvers.
+#define UNMIX_GRAY_QAM_INSTANCES(prefix, T)                                             \
+  prefix Lane<T> gray_qam_llrs(const Alphabet<T>&, bool, const GrayMessages<Lane<T>>&); \
+  prefix Lane<T> gray_qam_llrs(const Alphabet<T>&, bool, const GrayMessages<Complex<Lane<T>>>&);
+UNMIX_GRAY_QAM_INSTANCES(extern template, float)
+UNMIX_GRAY_QAM_INSTANCES(extern template, double)
+#endif
 
 UNMIX_KERNEL_END

@@ -19,13 +19,13 @@ struct PamWalk {
 
   /// No weight is above 1, so the count of the levels left caps it at 0 once there are none.
   HWY_INLINE PamWalk(V log_ratio, V levels)
-      : ratio(weight_of(min(log_ratio, kRange), -kRange)),
+      : ratio(weight_of(min(log_ratio, double{kRange}), -kRange)),
         weight(min(ratio, levels)),
         levels(levels) {}
 
   template <bool kMayEnd>
   HWY_INLINE V advance(V decay, Lane<T> passed) {
-    ratio = max(ratio * decay, kNegligible);
+    ratio = max(ratio * decay, double{kNegligible});
     weight = mul_add(weight, ratio, -kNegligible);
     if constexpr (kMayEnd) weight = min(weight, levels - passed);
     return weight = max(weight, 0);
@@ -66,7 +66,7 @@ HWY_INLINE Moments<V> pam_moments(const PamGrid<T>& grid, const Gaussian<V>& mes
   // The weight at distance n is at most e^(-curvature n (n - 1)). Asking that, and not the weights,
   // lets the processor know the length of the walk before it has the exponentials.
   const auto reaches = [&](int n) HWY_ATTR UNMIX_INLINE {
-    return any(Walk::kNegligibleNats > curvature * (n * (n - 1)));
+    return any(double{Walk::kNegligibleNats} > curvature * (n * (n - 1)));
   };
   int next = 2;
   for (; 2 * next <= grid.steps && reaches(next); ++next) {

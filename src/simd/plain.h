@@ -15,7 +15,7 @@
 #define HWY_AFTER_NAMESPACE() static_assert(true)
 #define HWY_ATTR
 #define HWY_INLINE UNMIX_HD inline
-#define HWY_NOINLINE UNMIX_HD
+#define HWY_NOINLINE __attribute__((noinline)) UNMIX_HD
 
 namespace unmix::plain {
 namespace hn {
