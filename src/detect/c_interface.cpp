@@ -136,13 +136,11 @@ unmix_result check(const unmix_slot& slot) {
 bool detect_slot(const unmix_detector& detector, const unmix_slot& slot, std::byte* workspace) {
   const DetectProblem problem = problem_of(detector.config, slot);
   const Batch batch(problem, {slot.symbols, slot.subcarriers}, lanes_of(detector));
-  const DetectionSpans<float> out = outputs_of(detector.config, slot);
-  Job job = make_job(detector.plan, problem, batch, out);
+  Job job = make_job(detector.plan, problem, batch, outputs_of(detector.config, slot));
   describe(slot.y, job.inputs[kY]);
   describe(slot.h, job.inputs[kH]);
   job.negates_llrs = detector.config.llr_sign == UNMIX_POSITIVE_IS_ZERO;
-  std::ranges::fill(out.status, Status::kOk);
-  job.status_is_preset = true;
+  preset_status<float>(job);
 
   Scratch scratch(workspace);
   const std::size_t step = blocks_a_task<float>(detector.isa, job, batch, 1);

@@ -63,7 +63,7 @@ std::size_t Detector::run(const DetectProblem& problem, const DetectionSpans<T>&
     check_output(name, output, size, problem.prior_llr);
   });
   if (out.status.size() != problems) refuse("the output status is required");
-  if (plan_->counts_a_nat == 0 && !(out.quantised_llr.empty() && out.quantised_extrinsic.empty()))
+  if (plan_->llr_scale == 0 && !(out.quantised_llr.empty() && out.quantised_extrinsic.empty()))
     refuse("the quantised outputs need llr_step");
 
   const Isa isa = active_isa();
@@ -72,8 +72,7 @@ std::size_t Detector::run(const DetectProblem& problem, const DetectionSpans<T>&
   if (plan_->device == Device::kCuda) {
     solve_on_device<T>(job, problem, shape.batch, execution);
   } else {
-    std::ranges::fill(out.status, Status::kOk);
-    job.status_is_preset = true;
+    preset_status<T>(job);
     if (!solve_on_threads<T>(isa, job, batch, problems, execution)) return 0;
   }
   return problems - static_cast<std::size_t>(std::ranges::count(out.status, Status::kOk));
@@ -96,7 +95,7 @@ std::size_t Detector::run(const DetectProblem& problem, Detection<T>& out,
       out.shape, out, spans, [&](const char* name, std::size_t size, auto& owned, auto& span) {
         check_output(name, std::span(owned), owned.size(), problem.prior_llr);
         const bool is_quantised = std::is_same_v<decltype(owned), std::vector<std::int8_t>&>;
-        owned.resize(is_quantised && plan_->counts_a_nat == 0 ? 0 : size);
+        owned.resize(is_quantised && plan_->llr_scale == 0 ? 0 : size);
         span = owned;
       });
   return run(problem, spans, execution);

@@ -1,12 +1,21 @@
 // Runs a checked call's passes over a part of its batch, on the calling thread.
 #pragma once
 
+#include <algorithm>
+
 #include "detect/job.h"
 
 namespace unmix::detection {
 
 Job make_job(const Plan& plan, const DetectProblem& problem, const Batch& batch,
              const decltype(Job::out)& out);
+
+/// Marks every problem `kOk`, so that the first pass need write only the failures.
+template <class T>
+void preset_status(Job& job) {
+  std::ranges::fill(std::get<DetectionSpans<T>>(job.out).status, Status::kOk);
+  job.status_is_preset = true;
+}
 
 /// How many of the batch's blocks to solve at a time.
 template <class T>

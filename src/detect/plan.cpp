@@ -11,7 +11,7 @@ namespace {
 constexpr int kMaxIterations = 1000;
 constexpr int kMaxPaths = 256;
 constexpr std::size_t kMaxLevels = 64;
-constexpr double kMostCountsANat = 1e30;
+constexpr double kMaxLlrScale = 1e30;
 
 struct Schedule {
   int iterations;
@@ -54,7 +54,7 @@ Plan::Plan(const std::vector<Constellation>& constellations, const DetectOptions
       demap(options.demap),
       variant(options.variant),
       device(options.device),
-      counts_a_nat(options.llr_step ? 1 / *options.llr_step : 0),
+      llr_scale(options.llr_step ? 1 / *options.llr_step : 0),
       effort(options.effort) {
   if (device == Device::kCuda && (method == DetectMethod::kAuto || method == DetectMethod::kKbest ||
                                   method == DetectMethod::kMl)) {
@@ -66,7 +66,7 @@ Plan::Plan(const std::vector<Constellation>& constellations, const DetectOptions
   if (options.paths && method != DetectMethod::kKbest)
     refuse("paths applies only to method 'kbest'; effort limits 'auto'");
   if (effort && method != DetectMethod::kAuto) refuse("effort applies only to method 'auto'");
-  if (options.llr_step && !(counts_a_nat >= 1 / kMostCountsANat && counts_a_nat <= kMostCountsANat))
+  if (options.llr_step && !(llr_scale >= 1 / kMaxLlrScale && llr_scale <= kMaxLlrScale))
     refuse("llr_step is ", *options.llr_step, "; it must be from 1e-30 to 1e30, such as 0.25");
   plan_iterations(options);
   make_tables(constellations);

@@ -67,7 +67,7 @@ struct Plan {
   Device device;
   int iterations = 1;
   double damping = 0;
-  double counts_a_nat = 0;  ///< Of the quantised LLRs, or 0 if there are none
+  double llr_scale = 0;  ///< 1 / llr_step, or 0 if the LLRs are not quantised
   std::optional<int> effort;
   /// For each update of annealed EP's sites, the factor on the precision of the cavities.
   Table<double> sharpness;

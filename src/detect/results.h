@@ -81,8 +81,8 @@ class Results {
     llr_table_ = out.llr.empty() ? reinterpret_cast<const std::byte*>(out.quantised_llr.data())
                                  : reinterpret_cast<const std::byte*>(out.llr.data());
     if (llr_table_ != nullptr)
-      llr_row_bytes_ = static_cast<std::ptrdiff_t>(job_.streams * job_.plan.bits_per_symbol *
-                                                   (out.llr.empty() ? 1 : sizeof(Out)));
+      llr_row_bytes_ =
+          static_cast<std::ptrdiff_t>(job_.streams * bits * (out.llr.empty() ? 1 : sizeof(Out)));
     wants_symbols = !out.symbols.empty();
     wants_moments = !out.mean.empty() || !out.var.empty();
   }
@@ -111,7 +111,7 @@ class Results {
                              const LaneLayout& rows) {
     const std::size_t count = job_.streams * bits;
     if (!quantised.empty()) {
-      const V scale = job_.negates_llrs ? -job_.plan.counts_a_nat : job_.plan.counts_a_nat;
+      const V scale = job_.negates_llrs ? -job_.plan.llr_scale : job_.plan.llr_scale;
       store_bytes(llr, count, scale, rows, quantised.data());
     }
     if (whole.empty()) return;
