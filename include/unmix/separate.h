@@ -24,7 +24,8 @@ enum class IcaAlgorithm : std::uint8_t {
 enum class Contrast : std::uint8_t { kLogcosh, kExp, kCube };
 
 struct SeparateOptions {
-  /// Unset, the numerical rank of the data. Fewer keeps the strongest principal components.
+  /// Unset, the numerical rank of the data. Fewer keeps the strongest principal components, once
+  /// each type of channel has been brought to the same variance.
   std::optional<int> components = std::nullopt;
   IcaAlgorithm algorithm = IcaAlgorithm::kAuto;
   Contrast contrast = Contrast::kLogcosh;
@@ -50,6 +51,13 @@ struct SeparateOptions {
   bool keeps_order = false;
   int restarts = 0;  ///< Further runs, to measure `stability`
   std::uint64_t seed = 0;
+  /// Keeps only as many principal components as hold more than this share of the variance.
+  std::optional<double> variance_share = std::nullopt;
+  /// Optional, [channels]: equal numbers mark channels in the same units. By default those are the
+  /// channels whose deviations are of one size.
+  std::vector<int> channel_types = {};
+  /// Leaves glitches out of the fit. By default `kAuto` does, and the other algorithms do not.
+  std::optional<bool> robust = std::nullopt;
 };
 
 /// Matrices are row-major, and real if the data are. Sources have unit variance. They are sorted by
@@ -68,22 +76,31 @@ struct Separation {
   Values whitening;  ///< [components, channels], to the principal components
   /// [channels] Once channels are divided by these, `mixing` is the pseudo-inverse of `unmixing`.
   std::vector<double> scale;
+  Values covariance;                  ///< [channels, channels]
+  std::size_t samples = 0;            ///< The rows that the fit used
+  std::vector<std::size_t> glitches;  ///< The rows that it left out as such
   int iterations = 0;
   bool converged = false;
   double gradient = 0;
 
   /// E[s g(s) - g'(s)] of each source, which is 0 for a Gaussian.
   std::vector<double> non_gaussianity;
-  /// Whether that is four standard errors from 0.
+  /// Whether a fit to half the data finds the source too, and the other half confirms that it is
+  /// not Gaussian.
   std::vector<std::uint8_t> identifiable;
-  /// The predicted power of the other sources in each, if the samples are independent.
+  /// The estimated power of the other sources in each, over its own.
   std::vector<double> interference;
+  /// The share of each source's power that is a delayed or filtered copy of another, which no
+  /// instantaneous mixture gives. It is 0 unless it is clearly more than chance.
+  std::vector<double> lagged_coherence;
+  /// Whether any source stands 10 dB over its interference.
+  bool separated = false;
   /// The mean |correlation| with the nearest source of each restart.
   std::vector<double> stability;
 };
 
-/// Separates data [samples, channels] into independent sources. A wrong call, or data that are not
-/// finite, throw `std::invalid_argument`.
+/// Separates data [samples, channels] into independent sources. Rows that hold a NaN are left out.
+/// A wrong call, or an infinity, throws `std::invalid_argument`.
 Separation separate(const ArrayView& data, const SeparateOptions& options = {},
                     const Execution& execution = {});
 

@@ -26,12 +26,14 @@ from ._unfolded import Unfolded
 from .sweep import DetectionSweep, RecoverySweep, SweepResult, simulate
 
 if TYPE_CHECKING:
+    from ._convolutive import ConvolutiveICA
     from ._fastica import FastICA
     from ._mixture import BayesianGaussianMixture
     from ._regression import ARDRegression, BayesianRidge
 
 # These import scikit-learn, so they wait until they are used.
 _LAZY = {
+    "ConvolutiveICA": "_convolutive",
     "FastICA": "_fastica",
     "BayesianGaussianMixture": "_mixture",
     "ARDRegression": "_regression",
@@ -55,6 +57,7 @@ __all__ = [
     "BernoulliGaussian",
     "BlockDetection",
     "Constellation",
+    "ConvolutiveICA",
     "DCTBasis",
     "Detection",
     "DetectionSweep",

@@ -264,9 +264,21 @@ def separate(
     keeps_order: bool,
     restarts: int,
     seed: int,
+    variance_share: float | None,
+    channel_types: list[int],
+    robust: bool | None,
     threads: int,
     progress: object,
 ) -> dict[str, Any]: ...
+def separate_convolutive(
+    data: object,
+    components: int | None,
+    frame: int | None,
+    iterations: int,
+    threads: int,
+    progress: object,
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]: ...
+def apply_filters(filters: object, data: object, threads: int, /) -> NDArray[np.float64]: ...
 def performance_index(gains: object, /) -> float: ...
 def signal_to_interference(gains: object, /) -> NDArray[np.float64]: ...
 

@@ -18,6 +18,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     """Adds a quick path for plain arrays, and complex input, to scikit-learn's checks."""
 
     _takes_complex = True
+    _takes_nan = False
 
     def _table(self, X: ArrayLike, *, fitting: bool = False) -> NDArray[Any]:
         """``X`` as ``[samples, features]``. When fitting, it is the core that looks for NaNs."""
@@ -36,10 +37,11 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             return X
         if self._takes_complex and not hasattr(X, "tocsr") and np.asarray(X).dtype.kind == "c":
             table = as_array("X", X)
-            if table.ndim != 2 or not np.isfinite(table).all():
+            refused = np.isinf(table) if self._takes_nan else ~np.isfinite(table)
+            if table.ndim != 2 or refused.any():
                 raise ValueError(
-                    f"X has shape {table.shape}; it must be two-dimensional, without NaN or "
-                    "infinity"
+                    f"X has shape {table.shape}; it must be two-dimensional, without "
+                    + ("infinity" if self._takes_nan else "NaN or infinity")
                 )
             validate_data(self, X, reset=fitting, skip_check_array=True)
             return table
@@ -50,7 +52,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
                 X,
                 reset=fitting,
                 dtype=[np.float64, np.float32],
-                ensure_all_finite=not fitting,
+                ensure_all_finite=not fitting and ("allow-nan" if self._takes_nan else True),
             ),
         )
 

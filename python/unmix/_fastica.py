@@ -1,5 +1,6 @@
 """Blind source separation, as a scikit-learn estimator."""
 
+import warnings
 from collections.abc import Callable, Mapping
 from typing import Any, Literal, Self
 
@@ -11,7 +12,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from ._arguments import Progress, as_array
 from ._estimator import Estimator
-from ._separate import separate
+from ._mne import as_mne_ica, channels_of, good_samples, is_mne, samples_of
+from ._separate import separate, why_not_separated
+from ._status import StatusWarning
+
+_ENOUGH_TO_JUDGE = 256
 
 
 class FastICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):  # type: ignore[misc]
@@ -21,7 +26,8 @@ class FastICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):  # 
     ``mean_``, ``whitening_`` and ``n_iter_``.
 
     Args:
-        n_components: At most this many; by default, the numerical rank of the data.
+        n_components: At most this many, or as many as hold this share of the variance; by default,
+            the numerical rank of the data.
         algorithm: ``"auto"`` takes fixed-point steps, then quasi-Newton steps when they slow down,
             and escapes saddles. Or ``"parallel"``, ``"deflation"`` or ``"picard"`` alone.
         whiten: ``"unit-variance"``, ``"arbitrary-variance"``, or False for data already white.
@@ -36,22 +42,30 @@ class FastICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):  # 
         adaptive: End with a score chosen for each source, where that lowers its error. By
             default only with ``differences``, which are very sparse.
         differences: Fit on the differences of successive samples, which suits images.
+        robust: Leave glitches out of the fit. By default, ``"auto"`` does.
         restarts: Further runs, to measure ``stability_``.
         threads: The most threads to use; by default, all. No bit of the result depends on it.
         progress: Called with ``(done, total)`` on the calling thread.
 
     Attributes:
         non_gaussianity_: ``E[s g(s) - g'(s)]`` of each source, which is 0 for a Gaussian.
-        identifiable_: Whether that is four standard errors from 0.
-        interference_: The predicted power of the other sources in each, for independent samples.
+        identifiable_: Whether a fit to half the data finds the source too, and the other half
+            confirms that it is not Gaussian.
+        interference_: The estimated power of the other sources in each, over its own.
+        lagged_coherence_: The share of each source that is a delayed or filtered copy of another.
+        separated_: Whether any source was separated. If none was, ``fit`` warns.
+        glitches_: The rows that were left out as glitches.
+        channels_: The names of the channels in use, after a fit on MNE's Raw or Epochs, or None.
         stability_: The mean correlation with the nearest source of each restart, or None.
         converged_: Whether ``tol`` was met.
         gradient_: The largest entry of the gradient at the end.
     """
 
+    _takes_nan = True
+
     def __init__(
         self,
-        n_components: int | None = None,
+        n_components: float | None = None,
         *,
         algorithm: Literal["auto", "parallel", "deflation", "picard"] = "auto",
         whiten: Literal["unit-variance", "arbitrary-variance", False] = "unit-variance",
@@ -64,6 +78,7 @@ class FastICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):  # 
         random_state: Any = None,
         adaptive: bool | None = None,
         differences: bool = False,
+        robust: bool | None = None,
         restarts: int = 0,
         threads: int | None = None,
         progress: Progress | None = None,
@@ -80,13 +95,19 @@ class FastICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):  # 
         self.random_state = random_state
         self.adaptive = adaptive
         self.differences = differences
+        self.robust = robust
         self.restarts = restarts
         self.threads = threads
         self.progress = progress
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
-        """Find the sources of ``X``. A memory-mapped array is streamed, and no copy is kept."""
-        table = self._table(X, fitting=True)
+        """Find the sources of ``X``: an array, or MNE's Raw or Epochs.
+
+        Rows that hold a NaN are left out, as are MNE's bad channels and segments. A memory-mapped
+        array is streamed, and no copy is kept.
+        """
+        info = channels_of(X) if is_mne(X) else None
+        table = self._table(X if info is None else good_samples(X, info.ch_names), fitting=True)
         if self.whiten not in ("unit-variance", "arbitrary-variance", False):
             raise ValueError(
                 f"whiten is {self.whiten!r}; it must be 'unit-variance', 'arbitrary-variance' "
@@ -104,6 +125,7 @@ class FastICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):  # 
         found = separate(
             table,
             n_components=self.n_components,
+            channel_types=() if info is None else info.get_channel_types(),
             algorithm=self.algorithm,
             whiten=bool(self.whiten),
             fun=self.fun,
@@ -115,12 +137,13 @@ class FastICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):  # 
             random_state=self.random_state,
             adaptive=self.adaptive,
             differences=self.differences,
+            robust=self.robust,
             streams=isinstance(X, np.memmap),
             restarts=self.restarts,
             threads=self.threads,
             progress=self.progress,
         )
-        root_count = len(table) ** 0.5
+        root_count = found["samples"] ** 0.5
         stretch = root_count if self.whiten == "arbitrary-variance" else 1
         self.components_, self.mixing_ = found["unmixing"] / stretch, found["mixing"] * stretch
         self.mean_, self.whitening_ = found["mean"], found["whitening"] / root_count
@@ -131,14 +154,26 @@ class FastICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):  # 
         )
         self.non_gaussianity_, self.identifiable_ = found["non_gaussianity"], found["identifiable"]
         self.interference_ = found["interference"]
+        self.lagged_coherence_ = found["lagged_coherence"]
+        self.separated_, self.glitches_ = found["separated"], found["glitches"]
         self.stability_ = found["stability"] if self.restarts else None
-        self._channel_scale, self._samples = found["scale"], len(table)
+        self._channel_scale, self._samples = found["scale"], found["samples"]
+        self._covariance, self._info = found["covariance"], info
+        self.channels_ = None if info is None else list(info.ch_names)
         self._warn_unless(self.converged_, self.n_iter_)
+        if self.converged_ and not self.separated_ and self._samples >= _ENOUGH_TO_JUDGE:
+            message = why_not_separated(self.lagged_coherence_, "unmix.ConvolutiveICA")
+            warnings.warn(message, StatusWarning, stacklevel=2)
         return self
 
     def transform(self, X: ArrayLike, copy: bool = True) -> NDArray[Any]:
-        """The sources, ``[samples, components]``. ``X`` is never changed."""
+        """The sources, ``[samples, components]``. ``X`` is never changed.
+
+        Of MNE's Raw it takes every sample, and of Epochs one epoch after another.
+        """
         check_is_fitted(self)
+        if is_mne(X):
+            X = samples_of(X, self.channels_ or channels_of(X).ch_names)
         sources: NDArray[Any] = (self._table(X) - self.mean_) @ self.components_.T
         return sources
 
@@ -153,34 +188,24 @@ class FastICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):  # 
         channels: NDArray[Any] = sources @ self.mixing_.T + self.mean_
         return channels
 
-    def to_mne(self, info: Any) -> Any:
-        """This result as an ``mne.preprocessing.ICA``. ``info`` lists the channels of the fit."""
-        from mne.preprocessing import ICA
+    def to_mne(self, info: Any = None) -> Any:
+        """This result as an ``mne.preprocessing.ICA``.
 
+        After a fit on an array, ``info`` must list its channels.
+        """
         check_is_fitted(self)
-        count, channels = self.components_.shape
-        if len(info["ch_names"]) != channels:
-            raise ValueError(
-                f"info has {len(info['ch_names'])} channels and the fit had {channels}; pick "
-                "them with mne.pick_info"
-            )
-        scale = self._channel_scale
-        left, values, axes = np.linalg.svd(self.components_ * scale)
-        order = np.r_[np.arange(count)[::-1], count:channels]
-        ica = ICA(n_components=count, method="fastica")
-        ica.info, ica.ch_names = info.copy(), list(info["ch_names"])
-        ica.pre_whitener_, ica.pca_mean_ = scale[:, None], self.mean_ / scale
-        ica.pca_components_ = axes[order]
-        ica.pca_explained_variance_ = np.r_[values[::-1] ** -2.0, np.zeros(channels - count)]
-        ica.n_components_, ica.unmixing_matrix_ = count, (left * values)[:, ::-1]
-        ica.current_fit, ica.n_samples_, ica.n_iter_, ica.reject_ = (
-            "raw",
-            self._samples,
-            self.n_iter_,
-            None,
+        if info is None and self._info is None:
+            raise ValueError("the fit was on an array, so to_mne needs the info of its channels")
+        ica = as_mne_ica(
+            self._info if info is None else info,
+            self.channels_,
+            unmixing=self.components_,
+            mixing=self.mixing_,
+            mean=self.mean_,
+            covariance=self._covariance,
+            fit_scale=self._channel_scale,
         )
-        ica._update_mixing_matrix()
-        ica._update_ica_names()
+        ica.n_samples_, ica.n_iter_ = self._samples, self.n_iter_
         return ica
 
     @property
@@ -189,5 +214,6 @@ class FastICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):  # 
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags

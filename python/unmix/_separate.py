@@ -1,6 +1,6 @@
 """Blind source separation without scikit-learn, which is slow to import, and measures of it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,11 +18,15 @@ from ._arguments import (
     thread_limit,
 )
 
+DELAYED = 0.05
+"""A lagged coherence that rules out an instantaneous mixture."""
+
 
 def separate(
     table: NDArray[Any],
     *,
-    n_components: int | None = None,
+    n_components: float | None = None,
+    channel_types: Sequence[str] = (),
     algorithm: str = "auto",
     whiten: bool = True,
     fun: str | Callable[..., Any] = "logcosh",
@@ -34,6 +38,7 @@ def separate(
     random_state: object = None,
     adaptive: bool | None = None,
     differences: bool = False,
+    robust: bool | None = None,
     streams: bool = False,
     restarts: int = 0,
     threads: int | None = None,
@@ -41,6 +46,7 @@ def separate(
 ) -> dict[str, Any]:
     """The fields of the core's result, with matrices in the type of ``table``."""
     keywords = dict(fun_args or {})
+    is_share = isinstance(n_components, float | np.floating)
 
     def own_score(u: NDArray[Any], mean_slope: NDArray[Any]) -> None:
         u[:], slope = fun(u.copy(), **keywords)  # type: ignore[operator]
@@ -48,7 +54,7 @@ def separate(
 
     found = _core.separate(
         table,
-        None if n_components is None else as_count("n_components", n_components),
+        None if n_components is None or is_share else as_count("n_components", n_components),
         as_choice("algorithm", algorithm, _core.IcaAlgorithm),
         as_choice("fun", "logcosh" if callable(fun) else fun, _core.Contrast),
         1 if callable(fun) else as_number("alpha", keywords.get("alpha", 1)),
@@ -67,6 +73,9 @@ def separate(
         keeps_order,
         as_count("restarts", restarts) if restarts else 0,
         as_seed(random_state),
+        n_components if is_share else None,
+        [channel_types.index(kind) for kind in channel_types],
+        None if robust is None else bool(robust),
         thread_limit(threads, progress),
         progress,
     )
@@ -80,8 +89,52 @@ def separate(
     for name, shape in shapes.items():
         values = found[name] if table.dtype.kind == "c" else found[name].real
         found[name] = values.astype(table.dtype).reshape(shape)
+    found["covariance"] = found["covariance"].reshape(channels, channels)
+    found["glitches"] = found["glitches"].view(np.int64)
     found["identifiable"] = found["identifiable"].view(bool)
     return found
+
+
+def why_not_separated(lagged_coherence: NDArray[Any], convolutive_name: str) -> str:
+    """What to tell the user of a fit that separated nothing."""
+    if lagged_coherence.max() > DELAYED:
+        return (
+            "nothing was separated: the channels hear the sources with different delays or echoes, "
+            f"which no matrix undoes. For microphones, use {convolutive_name}"
+        )
+    return (
+        "nothing was separated: no component holds up on samples that the fit did not see. The "
+        "sources are too near Gaussian, or the recording is too short"
+    )
+
+
+def separate_convolutive(
+    table: NDArray[Any],
+    *,
+    n_components: int | None = None,
+    frame: int | None = None,
+    n_iter: int = 20,
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """The filters ``[microphones, components, microphones, taps]``, and the sources' levels."""
+    filters, levels = _core.separate_convolutive(
+        table,
+        None if n_components is None else as_count("n_components", n_components),
+        None if frame is None else as_count("frame", frame),
+        as_count("n_iter", n_iter),
+        thread_limit(threads, progress),
+        progress,
+    )
+    microphones = table.shape[1]
+    levels = levels.reshape(microphones, -1)
+    return filters.reshape(*levels.shape, microphones, -1), levels
+
+
+def apply_filters(filters: NDArray[Any], table: NDArray[Any], threads: int | None) -> NDArray[Any]:
+    """``[samples, outputs]``, in the type of ``table``, through ``[outputs, inputs, taps]``."""
+    filtered = _core.apply_filters(filters, table, thread_limit(threads, None))
+    return filtered.reshape(-1, len(filters)).astype(table.dtype, copy=False)
 
 
 def performance_index(unmixing: ArrayLike, mixing: ArrayLike) -> float:

@@ -20,22 +20,41 @@ class CumulantRecording final : public Recording {
   CumulantRecording(std::unique_ptr<Recording> plain, Matrix covariance)
       : plain_(std::move(plain)), covariance_(std::move(covariance)) {}
 
-  std::size_t blocks() const override { return plain_->blocks(); }
+  const Table& table() const override { return plain_->table(); }
   bool is_circular() const override { return false; }
 
   Expectations expect(const Matrix& w, const std::vector<Score>& scores,
                       const Pass& pass) const override {
     Expectations means = plain_->expect(w, scores, pass);
+    means.product -= gaussian_part(w);
+    return means;
+  }
+
+  HeldOutSums held_out(const Matrix& w, const Score& score) const override {
+    HeldOutSums sums = plain_->held_out(w, score);
+    sums.score_by_u -=
+        (gaussian_part(w).cwiseProduct(w).rowwise().sum() * sums.samples.matrix()).array();
+    return sums;
+  }
+
+  std::vector<FarSample> beyond(double square_norm) const override {
+    return plain_->beyond(square_norm);
+  }
+
+  Matrix outputs(const Matrix& w, const Table::Span& samples) const override {
+    return plain_->outputs(w, samples);
+  }
+
+ private:
+  Matrix gaussian_part(const Matrix& w) const {
     Matrix gaussian = product(w, covariance_);
     for (Index i = 0; i < w.rows(); i += 2) {
       const Matrix with_z = gaussian.middleRows(i, 2);
       gaussian.middleRows(i, 2) += with_z * w.middleRows(i, 2).transpose() * with_z;
     }
-    means.product -= as_real(as_complex(gaussian)) - 2 * w;
-    return means;
+    return in_field(gaussian, 2) - 2 * w;
   }
 
- private:
   std::unique_ptr<Recording> plain_;
   Matrix covariance_;
 };

@@ -77,16 +77,23 @@ HWY_INLINE void score_row(const Score score, T* const* u, T* const* g, std::size
   }
 }
 
-/// The usual case gets a copy of the loop with its choices made.
+/// The usual score has a loop of its own. Its slopes follow from its energy, as tanh' = 1 - tanh^2.
 template <class T>
 void apply_score(const Score& score, T* const* u, T* const* g, std::size_t parts, std::size_t count,
                  bool curvature, double* slope, double* energy) {
-  if (score.shape == Score::kTanh && parts == 1 && !curvature) {
-    T* const row = *u;
-    score_row<T>({Score::kTanh, score.alpha}, &row, &row, 1, count, false, slope, energy);
-  } else {
-    score_row(score, u, g, parts, count, curvature, slope, energy);
+  if (score.shape != Score::kTanh || score.alpha != 1 || parts != 1 || curvature)
+    return score_row(score, u, g, parts, count, curvature, slope, energy);
+  const T* const in = *u;
+  T* const out = *g;
+  Wide<T> energies = 0;
+  for (const auto at : sweep<T>(count)) {
+    const Wide<T> value = at.only(tanh(at(in)));
+    energies = mul_add(value, value, energies);
+    at.put(out, value);
   }
+  const double sum = total(energies);
+  *energy += sum;
+  *slope += static_cast<double>(count) - sum;
 }
 
 UNMIX_KERNEL_END

@@ -1,12 +1,9 @@
-// The driver: checks a call, whitens, rotates, and puts the sources in a fixed order.
+// The driver: checks a call, fits without the glitches, and puts the sources in a fixed order.
 #include <numeric>
 
-#include "core/parallel.h"
-#include "core/read.h"
-#include "core/refuse.h"
 #include "separate/adaptive.h"
-#include "separate/cumulants.h"
-#include "separate/whitening.h"
+#include "separate/diagnostics.h"
+#include "separate/glitches.h"
 #include "simd/random.h"
 
 namespace unmix {
@@ -23,7 +20,8 @@ void check(const ArrayView& data, const SeparateOptions& options) {
     refuse("X has shape ", shape, "; it must be [samples, channels]");
   if (shape[0] < (options.differences ? 3 : 2))
     refuse("X has ", shape[0], " sample(s), which is too few");
-  if (shape[1] > kMostChannels || (shape[0] < shape[1] && !options.components)) {
+  if (shape[1] > kMostChannels ||
+      (shape[0] < shape[1] && !options.components && !options.variance_share)) {
     refuse("X has shape ", shape, "; it must be [samples, channels], with at most ", kMostChannels,
            " channels. ",
            shape[0] < shape[1]
@@ -32,23 +30,17 @@ void check(const ArrayView& data, const SeparateOptions& options) {
   }
   if (options.components.value_or(1) < 1 || options.max_iter < 1 || options.restarts < 0)
     refuse("n_components and max_iter must be positive, and restarts 0 or more");
+  if (const double share = options.variance_share.value_or(1); !(share > 0 && share <= 1))
+    refuse("n_components is ", share, "; a share of the variance must be over 0 and at most 1");
+  if (!options.channel_types.empty() && std::ssize(options.channel_types) != shape[1])
+    refuse("there are ", options.channel_types.size(), " channel types for ", shape[1],
+           " channels");
   if (!(options.tol.value_or(0) >= 0)) refuse("tol is ", *options.tol, "; it must be 0 or more");
   if (!(options.alpha >= 1 && options.alpha <= 2))
     refuse("alpha must be in [1,2]; it is ", options.alpha);
   if (is_complex(data.type()) && (options.score || options.adaptive))
     refuse("an adaptive score, or your own, needs real data");
   if (options.score && options.adaptive) refuse("give either your own score or an adaptive one");
-}
-
-SampleMoments moments_of(const Table& table) {
-  SampleMoments moments =
-      dispatch(active_isa(), [&](auto tag) { return Kernels<tag>::moments(table); });
-  for (Index j = 0; j < moments.mean.size(); ++j) {
-    if (!std::isfinite(moments.mean[j]))
-      refuse("X contains NaN or infinity, in channel ", j / table.parts());
-  }
-  if (!moments.covariance.allFinite()) refuse("X is too large to square");
-  return moments;
 }
 
 Matrix random_start(Index size, std::size_t parts, std::uint64_t seed, std::uint32_t restart) {
@@ -67,167 +59,172 @@ Matrix given_start(const SeparateOptions& options, Index size, std::size_t parts
   return parts == 2 ? as_real(ComplexMatrix(start.cast<std::complex<double>>())) : start;
 }
 
-ComplexMatrix complex_form(const Matrix& matrix, std::size_t parts) {
-  return parts == 2 ? as_complex(matrix) : matrix.cast<std::complex<double>>();
+Matrix start_for(const WhiteData& data, const SeparateOptions& options, int restart = 0) {
+  const Index size = data.basis.to_white.rows();
+  return options.start.empty() || restart > 0
+             ? random_start(size, data.parts(), options.seed, restart)
+             : given_start(options, size, data.parts());
 }
 
 Separation::Values values_of(const RowMajor& matrix) {
   return {matrix.data(), matrix.data() + matrix.size()};
 }
 
-/// The asymptotic errors of symmetric FastICA (Tichavsky, Koldovsky and Oja 2006).
-void diagnose(const Standing& found, const std::vector<Index>& rows, std::size_t parts,
-              Separation& out) {
-  const Eigen::ArrayXd noise = score_noise(found)(rows);
-  const Eigen::ArrayXd excess = found.excess(rows).cwiseAbs();
-  for (Index i = 0; i < noise.size(); ++i) {
-    Eigen::ArrayXd leaks =
-        (noise[i] + noise + excess.square()) / (excess[i] + excess).square() / found.means.samples;
-    leaks[i] = 0;
-    out.non_gaussianity.push_back(-found.excess[rows[i]]);
-    out.identifiable.push_back(
-        excess[i] > 4 * std::sqrt(4 * noise[i] / static_cast<double>(parts) / found.means.samples)
-            ? 1
-            : 0);
-    out.interference.push_back(leaks.min(1).sum());
+/// Fills the matrices of `out`, and returns the source of W that each of its sources is.
+std::vector<Index> arrange(const WhiteData& data, const Matrix& w, const SeparateOptions& options,
+                           Separation& out) {
+  const std::size_t parts = data.parts();
+  const std::optional<Matrix> factor = inverse_factor(outer(w, w));
+  if (!factor) refuse("the iteration broke down on these data; try algorithm 'auto'");
+  Matrix unmixing = product(w, data.basis.to_white);
+  Matrix mixing = product(data.basis.from_white, inner(w, inner(*factor, *factor)));
+  if (options.whiten) {
+    const Vector deviation =
+        (product(unmixing, data.covariance).cwiseProduct(unmixing).rowwise().sum() * parts)
+            .cwiseSqrt();
+    unmixing = deviation.cwiseInverse().asDiagonal() * unmixing;
+    mixing *= deviation.asDiagonal();
   }
+  const Vector scale = data.basis.scale(Eigen::seq(0, Eigen::last, parts));
+  ComplexMatrix to_sources = complex_form(unmixing, parts);
+  ComplexMatrix to_channels = complex_form(mixing, parts);
+  const Matrix shares = scale.cwiseInverse().asDiagonal() * to_channels.cwiseAbs();
+  std::vector<Index> order(shares.cols());
+  std::iota(order.begin(), order.end(), 0);
+  if (!options.keeps_order) {
+    std::ranges::stable_sort(order, std::greater(),
+                             [&](Index source) { return shares.col(source).squaredNorm(); });
+    for (const Index source : order) {
+      Index channel = 0;
+      shares.col(source).maxCoeff(&channel);
+      const std::complex<double> phase =
+          to_channels(channel, source) / std::abs(to_channels(channel, source));
+      to_channels.col(source) *= std::conj(phase);
+      to_sources.row(source) *= phase;
+    }
+  }
+  out.channels = scale.size();
+  out.components = order.size();
+  for (Index j = 0; j < scale.size(); ++j) {
+    out.mean.push_back(parts == 2 ? std::complex(data.mean[2 * j], data.mean[2 * j + 1])
+                                  : data.mean[j]);
+  }
+  out.unmixing = values_of(to_sources(order, Eigen::all));
+  out.mixing = values_of(to_channels(Eigen::all, order));
+  out.whitening = values_of(complex_form(data.principal.to_white / std::sqrt(parts), parts));
+  out.scale.assign(scale.begin(), scale.end());
+  out.covariance = values_of(complex_form(data.covariance * parts, parts));
+  out.samples = data.recording->table().data.shape()[0] - data.left_out.size();
+  return order;
+}
+
+/// One fit to the rows that `data` has.
+struct Fit {
+  Fit(const WhiteData& data, const SeparateOptions& options)
+      : score{options.score                    ? Score::kCallers
+              : !data.recording->is_circular() ? Score::kCube
+                                               : static_cast<Score::Shape>(options.contrast),
+              options.alpha},
+        found(search(data, score, start_for(data, options), options)),
+        adapted(options.adaptive ? refine_with_own_scores(data, score, found.w) : std::nullopt),
+        diagnosis(diagnose(data, score, found, adapted)) {}
+
+  const Matrix& w() const { return adapted ? adapted->w : found.w; }
+
+  Score score;
+  Solution found;
+  std::optional<Iterate> adapted;
+  Diagnosis diagnosis;
+};
+
+/// For each source, its mean |correlation| with the nearest source of each restart.
+Vector stability_of(const Fit& fit, const WhiteData& data, const SeparateOptions& options) {
+  Vector sum = Vector::Zero(fit.diagnosis.interference.size());
+  for (int restart = 1; restart <= options.restarts; ++restart) {
+    const Matrix other = search(data, fit.score, start_for(data, options, restart), options).w;
+    sum += complex_form(outer(fit.w(), other), data.parts()).cwiseAbs().rowwise().maxCoeff();
+  }
+  return sum / options.restarts;
+}
+
+Separation report(const Fit& fit, const WhiteData& data, const SeparateOptions& options) {
+  Separation out;
+  const std::vector<Index> order = arrange(data, fit.w(), options, out);
+  const auto in_order = [&](const auto& values, auto& field) {
+    for (const Index source : order) field.push_back(values[source]);
+  };
+  in_order(fit.diagnosis.non_gaussianity, out.non_gaussianity);
+  in_order(fit.diagnosis.identifiable, out.identifiable);
+  in_order(fit.diagnosis.interference, out.interference);
+  in_order(fit.diagnosis.lagged_coherence, out.lagged_coherence);
+  if (options.restarts > 0) in_order(stability_of(fit, data, options), out.stability);
+  out.separated = fit.diagnosis.separated;
+  out.iterations = fit.found.iterations;
+  out.converged = fit.found.converged;
+  out.gradient = fit.found.gradient;
+  return out;
 }
 
 class Separator {
  public:
-  Separator(const ArrayView& data, const SeparateOptions& options, int threads)
-      : options_(options),
-        table_{data, options.differences, threads},
-        parts_(table_.parts()),
-        moments_(moments_of(table_)),
-        original_(options.differences ? moments_of({data, false, threads}) : moments_) {
-    choose_basis();
-    const bool fixed_point = options.algorithm == IcaAlgorithm::kParallel ||
-                             options.algorithm == IcaAlgorithm::kDeflation;
-    // Single precision resolves a gradient of 1e-7, whatever the precision of the data.
-    const bool single = options.tol.value_or(1) >= (fixed_point ? 1e-10 : 1e-7);
-    recording_ = dispatch(active_isa(), [&](auto tag) {
-      return Kernels<tag>::whitened(table_, moments_.mean, basis_.to_white, options, single);
+  Separator(const ArrayView& table, const SeparateOptions& options, int threads)
+      : table_(table),
+        options_(options),
+        threads_(threads),
+        data_(table, {}, options, threads),
+        missing_(data_.left_out) {}
+
+  Separation run() {
+    const Index full_rank = data_.rank;
+    if (options_.robust.value_or(options_.algorithm == IcaAlgorithm::kAuto)) peel_glitches();
+    Fit fit(data_, options_);
+    const auto take_back = [&](const auto& is_wanted) {
+      if (std::erase_if(glitches_, is_wanted) == 0) return;
+      whiten_without_glitches();
+      fit = Fit(data_, options_);
+    };
+    take_back([&](const Glitch& each) {
+      return is_signal(each, data_, fit.w(), fit.diagnosis.identifiable, data_.rank < full_rank);
     });
-    if (parts_ == 1 || !options.whiten) return;
-    Matrix of_parts = outer(product(basis_.to_white, moments_.of_parts), basis_.to_white);
-    if (is_improper(of_parts, table_.samples()))
-      recording_ = std::make_unique<CumulantRecording>(std::move(recording_), std::move(of_parts));
-  }
-
-  Separation run() const {
-    const Index size = basis_.to_white.rows();
-    const Score score{options_.score               ? Score::kCallers
-                      : !recording_->is_circular() ? Score::kCube
-                                                   : static_cast<Score::Shape>(options_.contrast),
-                      options_.alpha};
-    Search search{*recording_, {score}, parts_, options_};
-    const Standing rotated =
-        search.run(options_.start.empty() ? random_start(size, parts_, options_.seed, 0)
-                                          : given_start(options_, size, parts_));
-    const Standing found =
-        options_.adaptive ? refine_with_own_scores(*recording_, score, rotated) : rotated;
-
-    Separation out;
-    out.iterations = search.iterations;
-    out.converged = search.converged;
-    out.gradient = rotated.steepest;
-    const std::vector<Index> rows = arrange(found.w, out);
-    diagnose(found, rows, parts_, out);
-    out.stability.resize(options_.restarts > 0 ? rows.size() : 0);
-    for (int restart = 1; restart <= options_.restarts; ++restart) {
-      const Matrix other = Search{*recording_, {score}, parts_, options_}
-                               .run(random_start(size, parts_, options_.seed, restart))
-                               .w;
-      const Vector nearest =
-          complex_form(outer(found.w, other), parts_).cwiseAbs().rowwise().maxCoeff();
-      for (std::size_t i = 0; i < rows.size(); ++i)
-        out.stability[i] += nearest[rows[i] / static_cast<Index>(parts_)] / options_.restarts;
-    }
+    // If nothing separates without them, they were all the signal there is.
+    take_back([&](const Glitch&) { return !fit.diagnosis.separated; });
+    Separation out = report(fit, data_, options_);
+    std::ranges::set_difference(data_.left_out, missing_, std::back_inserter(out.glitches));
     return out;
   }
 
  private:
-  void choose_basis() {
-    const Index channels = moments_.mean.size();
-    if (!options_.whiten) {
-      basis_ = principal_ = {Matrix::Identity(channels, channels),
-                             Matrix::Identity(channels, channels), Vector::Ones(channels)};
-      moments_.mean = original_.mean = Vector::Zero(channels);
-      return;
-    }
-    const bool single = is_single(table_.data.type());
-    basis_ = whiten(moments_, parts_, single);
-    if (single && !(basis_.to_white.cwiseAbs().maxCoeff() < 1e37))
-      refuse("X is too small for single precision; rescale it");
-    const Index rank = basis_.to_white.rows();
-    if (options_.differences && whiten(original_, parts_, single).to_white.rows() > rank)
-      refuse("the differences of X lose a part of it, such as a steady ramp; fit on X itself");
-    principal_ = on_principal_axes(basis_, parts_);
-    if (const Index wanted = options_.components.value_or(rank) * static_cast<Index>(parts_);
-        wanted < rank) {
-      basis_ =
-          principal_ = {principal_.to_white.topRows(wanted), principal_.from_white.leftCols(wanted),
-                        Vector::Constant(channels, basis_.scale.mean())};
-    } else if (!options_.start.empty()) {
-      basis_ = principal_;
-    }
-  }
-
-  /// Fills the matrices of `out`, and returns the row of W that each source comes from.
-  std::vector<Index> arrange(const Matrix& w, Separation& out) const {
-    const std::optional<Matrix> factor = inverse_factor(outer(w, w));
-    if (!factor) refuse("the iteration broke down on these data; try algorithm 'auto'");
-    Matrix unmixing = product(w, basis_.to_white);
-    Matrix mixing = product(basis_.from_white, inner(w, inner(*factor, *factor)));
-    if (options_.whiten) {
-      const Vector deviation =
-          (product(unmixing, original_.covariance).cwiseProduct(unmixing).rowwise().sum() * parts_)
-              .cwiseSqrt();
-      unmixing = deviation.cwiseInverse().asDiagonal() * unmixing;
-      mixing *= deviation.asDiagonal();
-    }
-    const Vector scale = basis_.scale(Eigen::seq(0, Eigen::last, parts_));
-    ComplexMatrix to_sources = complex_form(unmixing, parts_);
-    ComplexMatrix to_channels = complex_form(mixing, parts_);
-    const Matrix shares = scale.cwiseInverse().asDiagonal() * to_channels.cwiseAbs();
-    std::vector<Index> order(shares.cols());
-    std::iota(order.begin(), order.end(), 0);
-    if (!options_.keeps_order) {
-      std::ranges::stable_sort(order, std::greater(),
-                               [&](Index source) { return shares.col(source).squaredNorm(); });
-      for (const Index source : order) {
-        Index channel = 0;
-        shares.col(source).maxCoeff(&channel);
-        const std::complex<double> phase =
-            to_channels(channel, source) / std::abs(to_channels(channel, source));
-        to_channels.col(source) *= std::conj(phase);
-        to_sources.row(source) *= phase;
+  void peel_glitches() {
+    constexpr int kMostRounds = 20;
+    for (int round = 0; round < kMostRounds && options_.whiten; ++round) {
+      const std::vector<Glitch> found = find_glitches(data_);
+      if (found.empty()) return;
+      glitches_.insert(glitches_.end(), found.begin(), found.end());
+      try {
+        whiten_without_glitches();
+      } catch (const std::invalid_argument&) {  // Nothing else varies
+        glitches_.clear();
+        return whiten_without_glitches();
       }
     }
-    out.channels = scale.size();
-    out.components = order.size();
-    for (Index j = 0; j < scale.size(); ++j) {
-      out.mean.push_back(parts_ == 2
-                             ? std::complex(original_.mean[2 * j], original_.mean[2 * j + 1])
-                             : original_.mean[j]);
-    }
-    out.unmixing = values_of(to_sources(order, Eigen::all));
-    out.mixing = values_of(to_channels(Eigen::all, order));
-    out.whitening = values_of(complex_form(principal_.to_white / std::sqrt(parts_), parts_));
-    out.scale.assign(scale.begin(), scale.end());
-    for (Index& source : order) source *= static_cast<Index>(parts_);
-    return order;
   }
 
+  void whiten_without_glitches() {
+    std::vector<std::size_t> rows = missing_;
+    for (const Glitch& glitch : glitches_)
+      rows.insert(rows.end(), glitch.rows.begin(), glitch.rows.end());
+    std::ranges::sort(rows);
+    rows.erase(std::unique(rows.begin(), rows.end()), rows.end());
+    data_.recording.reset();  // So that only one copy of the data is ever held
+    data_ = WhiteData(table_, std::move(rows), options_, threads_);
+  }
+
+  const ArrayView& table_;
   const SeparateOptions& options_;
-  Table table_;
-  std::size_t parts_;
-  SampleMoments moments_;
-  SampleMoments original_;  ///< Of the data, where `moments_` are of their differences
-  Whitening basis_;
-  Whitening principal_;
-  std::unique_ptr<Recording> recording_;
+  int threads_;
+  WhiteData data_;
+  std::vector<std::size_t> missing_;  ///< The rows that hold a NaN
+  std::vector<Glitch> glitches_;
 };
 
 RowMajor matrix_of(const ArrayView& array, const char* name) {

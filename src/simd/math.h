@@ -77,9 +77,9 @@ HWY_INLINE Lane<T> log(Lane<T> x) {
 /// instructions.
 template <class T>
 HWY_INLINE Lane<T> weight_of(Lane<T> x, double lowest = kLowestExponent<Lane<T>>) {
-  using V = Lane<T>;
   x = max(x, lowest);
 #ifndef UNMIX_PLAIN_LANE
+  using V = Lane<T>;
   if constexpr (kIsSingle<V>) {
     constexpr double kRounder = 0x1.8p23;
     // The minimax polynomial for 2^r with |r| up to 1/2, whose relative error is 9e-8.
@@ -116,33 +116,21 @@ HWY_INLINE Lane<T> log_ratio(Lane<T> a, Lane<T> b) {
   return log(a / b);
 }
 
-/// tanh x, to an absolute error near the rounding. In single precision it is a convergent of
-/// Lambert's continued fraction x / (1 + x^2 / (3 + x^2 / (5 + ...))), at half the cost of `exp`.
+/// tanh x, to an absolute error near the rounding. In single precision it is a minimax rational
+/// function, whose own error is 1.2e-8, at a third of the cost of `exp`.
 template <class T>
 HWY_INLINE Lane<T> tanh(Lane<T> x) {
   using V = Lane<T>;
   if constexpr (!kIsSingle<V>) return 2 / (exp(clamp(x * -2, -80, 80)) + 1) - 1;
-  constexpr std::size_t kTerms = 7;
-  constexpr auto kFraction = [] {
-    std::array<std::array<double, kTerms>, 2> now{{{1}, {1}}}, before{{{0}, {1}}};
-    for (double odd = 3; odd < 4 * kTerms - 2; odd += 2) {
-      auto next = now;
-      for (std::size_t side = 0; side < 2; ++side) {
-        for (std::size_t n = 0; n < kTerms; ++n)
-          next[side][n] = odd * now[side][n] + (n > 0 ? before[side][n - 1] : 0);
-      }
-      before = now;
-      now = next;
-    }
-    return now;
-  }();
-  const V near = clamp(x, -8, 8);
+  constexpr double kAbove[] = {1.42502698e-8, 2.12369634e-5, 0.0035331544, 0.134125086, 1};
+  constexpr double kBelow[] = {8.13724765e-7, 0.000334744932, 0.0260194183, 0.467458324, 1};
+  const V near = clamp(x, -8.5, 8.5);
   const V square = near * near;
-  V above = kFraction[0].back();
-  V below = kFraction[1].back();
-  UNMIX_FOR(n, 1, kTerms) {
-    above = mul_add(above, square, kFraction[0][kTerms - 1 - n]);
-    below = mul_add(below, square, kFraction[1][kTerms - 1 - n]);
+  V above = kAbove[0];
+  V below = kBelow[0];
+  UNMIX_FOR(n, 1, 5) {
+    above = mul_add(above, square, kAbove[n]);
+    below = mul_add(below, square, kBelow[n]);
   }
   return near * above / below;
 }

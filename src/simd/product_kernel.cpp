@@ -34,9 +34,13 @@ HWY_INLINE Wide<std::int32_t> add_product(const Wide<std::int32_t>& row, Lane<st
 }
 
 template <class T>
+HWY_INLINE const T* column_start(const Panels<T>& matrix, std::size_t column) {
+  return matrix.data + column / kPanel<T> * matrix.panel_step + column % kPanel<T>;
+}
+
+template <class T>
 struct TileWork {
-  const T* right;  ///< At the first row and column in use
-  std::size_t right_step;
+  Panels<T> right;
   std::size_t left_step;
   std::size_t first_k;
   std::size_t end_k;
@@ -49,25 +53,20 @@ HWY_NOINLINE void tile(T* const* left, T* const* out, std::size_t rows, const Ti
   if constexpr (kRows > 1) {
     if (rows < kRows) return tile<kRows - 1>(left, out, rows, work);
   }
-  Wide<T> sum[kRows];
   const T* from[kRows];
-  UNMIX_FOR(r, 0, kRows) {
-    sum[r] = work.accumulate ? work.columns(out[r]) : Wide<T>(0);
-    from[r] = left[r];
-  }
-  const T* right = work.right;
+  UNMIX_FOR(r, 0, kRows) from[r] = left[r];
   const std::size_t end = work.end_k * work.left_step;
-  for (std::size_t k = work.first_k * work.left_step; k != end;
-       k += work.left_step, right += work.right_step) {
-    const Wide<T> row = sweep<T>(0)(right);
-    UNMIX_FOR(r, 0, kRows) sum[r] = add_product(row, Lane<T>(from[r][k]), sum[r]);
+  for (const auto at : work.columns) {
+    Wide<T> sum[kRows];
+    UNMIX_FOR(r, 0, kRows) sum[r] = work.accumulate ? at(out[r]) : Wide<T>(0);
+    const T* right = column_start(work.right, at.offset) + work.first_k * work.right.row_step;
+    for (std::size_t k = work.first_k * work.left_step; k != end;
+         k += work.left_step, right += work.right.row_step) {
+      const Wide<T> row = sweep<T>(0)(right);
+      UNMIX_FOR(r, 0, kRows) sum[r] = add_product(row, Lane<T>(from[r][k]), sum[r]);
+    }
+    UNMIX_FOR(r, 0, kRows) at.put(out[r], sum[r]);
   }
-  UNMIX_FOR(r, 0, kRows) work.columns.put(out[r], sum[r]);
-}
-
-template <class T>
-HWY_INLINE const T* column_start(const Panels<T>& matrix, std::size_t column) {
-  return matrix.data + column / kPanel<T> * matrix.panel_step + column % kPanel<T>;
 }
 
 /// A lone vector has no other to hide the latency of a multiply-add, so it takes a whole panel.
@@ -131,14 +130,17 @@ void multiply_sparse(std::span<const SparseVector<T>> left, const Panels<T>& rig
 template <class T>
 void multiply_dense(RowList<T> left, const Panels<T>& right, RowList<T> out,
                     const ProductOptions& options, std::size_t first, std::size_t end) {
+  // A tile runs along as many columns as stay in the first-level cache, which spreads the cost of
+  // a call over more work where the matrix is shallow.
+  constexpr std::size_t kCached = 16384 / sizeof(T);
+  const std::size_t at_once = round_up(kCached / (right.depth + 16) + 1, kElements<Wide<T>>);
   for (std::size_t k = 0; k == 0 || k < right.depth; k += kDepthBlock) {
-    for (const auto at : sweep<T>(end - first, first)) {
-      const TileWork<T> work{.right = column_start(right, at.offset) + k * right.row_step,
-                             .right_step = right.row_step,
+    for (std::size_t column = first; column < end; column += at_once) {
+      const TileWork<T> work{.right = right,
                              .left_step = options.left_step,
                              .first_k = k,
                              .end_k = std::min(right.depth, k + kDepthBlock),
-                             .columns = at,
+                             .columns = sweep<T>(std::min(at_once, end - column), column),
                              .accumulate = options.accumulate || k > 0};
       for (std::size_t row = 0; row < left.size(); row += kTileRows) {
         tile<kTileRows>(&left[row], &out[row], left.size() - row, work);

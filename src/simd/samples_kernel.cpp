@@ -1,5 +1,6 @@
 #include "simd/load_lanes.h"
 #include "simd/samples.h"
+#include "simd/square.h"
 #include "simd/sweep.h"
 
 UNMIX_KERNEL_BEGIN
@@ -60,39 +61,70 @@ void load_table(const ArrayView& table, std::size_t first, std::size_t count, Ro
   }
 }
 
-/// A tile of dot products, summed lane by lane. Transposing the sums then adds up each one's lanes.
-template <std::size_t kRows, class T>
+/// The sum of the blocks of a register.
+template <class Tag>
+HWY_INLINE auto fold_blocks(Tag, hn::Vec<Tag> value) {
+  if constexpr (hn::MaxLanes(Tag{}) * sizeof(hn::TFromD<Tag>) == 16) {
+    return value;
+  } else {
+    const hn::Half<Tag> half;
+    return fold_blocks(half, hn::Add(hn::LowerHalf(half, value), hn::UpperHalf(half, value)));
+  }
+}
+
+/// Sums fill three quarters of the registers, which leaves room for a row of the operands.
+constexpr std::size_t kTileRows = 4;
+constexpr std::size_t kTileColumns = 3 * kVectorRegisters / 4 / kTileRows;
+
+/// Dot products of up to `kColumns` rows of `right` with the rows of `left`, summed lane by lane.
+/// Transposing the sums then adds up each one's lanes. `step` parts the columns of `sums`.
+template <std::size_t kColumns, class T>
+HWY_NOINLINE void correlate_columns(RowList<T> left, RowList<T> right, std::size_t count,
+                                    std::size_t step, double* sums) {
+  if constexpr (kColumns > 1) {
+    if (right.size() < kColumns)
+      return correlate_columns<kColumns - 1>(left, right, count, step, sums);
+  }
+  using V = Lane<T>;
+  for (std::size_t i = 0; i < left.size(); i += kTileRows) {
+    const T* a[kTileRows];
+    V tile[kColumns][kTileRows];
+    UNMIX_FOR(r, 0, kTileRows) a[r] = left[std::min(i + r, left.size() - 1)];
+    UNMIX_FOR(n, 0, kTileRows * kColumns) tile[n / kTileRows][n % kTileRows] = 0;
+    for (const auto at : sweep<T, V>(count)) {
+      V b[kColumns];
+      UNMIX_FOR(c, 0, kColumns) b[c] = at(right[c]);
+      UNMIX_FOR(r, 0, kTileRows) {
+        const V value = at(a[r]);
+        UNMIX_FOR(c, 0, kColumns) tile[c][r] = mul_add(value, b[c], tile[c][r]);
+      }
+    }
+    UNMIX_FOR(c, 0, kColumns) {
+      T totals[kTileRows];
+      UNMIX_FOR(group, 0, kTileRows / kBlock<V>) {
+        V square[kBlock<V>];
+        UNMIX_FOR(n, 0, kBlock<V>) square[n] = tile[c][group * kBlock<V> + n];
+        transpose_blocks(square);
+        UNMIX_FOR(n, 1, kBlock<V>) square[0] += square[n];
+        hn::StoreU(fold_blocks(typename V::Tag{}, square[0].raw), hn::Full128<T>{},
+                   totals + group * kBlock<V>);
+      }
+      UNMIX_FOR(r, 0, kTileRows) {
+        if (i + r < left.size()) sums[c * step + i + r] += totals[r];
+      }
+    }
+  }
+}
+
+template <class T>
 void correlate_rows(RowList<T> left, RowList<T> right, std::size_t count, bool lower_only,
                     double* sums) {
-  using V = Lane<T>;
-  constexpr std::size_t kColumns = kVectorRegisters / 2 / kRows;
-  for (std::size_t j = 0; j < right.size(); j += kColumns) {
-    for (std::size_t i = lower_only ? j : 0; i < left.size(); i += kRows) {
-      const T* a[kRows];
-      const T* b[kColumns];
-      V tile[kRows * kColumns];
-      UNMIX_FOR(r, 0, kRows) a[r] = left[std::min(i + r, left.size() - 1)];
-      UNMIX_FOR(c, 0, kColumns) b[c] = right[std::min(j + c, right.size() - 1)];
-      UNMIX_FOR(n, 0, kRows * kColumns) tile[n] = 0;
-      for (const auto at : sweep<T, V>(count)) {
-        UNMIX_FOR(c, 0, kColumns)
-          UNMIX_FOR(r, 0, kRows)
-            tile[c * kRows + r] = mul_add(at(a[r]), at(b[c]), tile[c * kRows + r]);
-      }
-      T totals[kRows * kColumns];
-      UNMIX_FOR(group, 0, kRows * kColumns / V::kWidth) {
-        V square[V::kWidth];
-        UNMIX_FOR(n, 0, V::kWidth) square[n] = tile[group * V::kWidth + n];
-        transpose(square);
-        UNMIX_FOR(n, 1, V::kWidth) square[0] += square[n];
-        square[0].store(totals + group * V::kWidth);
-      }
-      UNMIX_FOR(c, 0, kColumns)
-        UNMIX_FOR(r, 0, kRows) {
-          if (i + r < left.size() && j + c < right.size())
-            sums[(j + c) * left.size() + i + r] += totals[c * kRows + r];
-        }
-    }
+  // A lone row's sums lie the same either way round, and fill more of a tile as a column.
+  if (left.size() == 1) std::swap(left, right);
+  for (std::size_t j = 0; j < right.size(); j += kTileColumns) {
+    const std::size_t first = lower_only ? j : 0;
+    correlate_columns<kTileColumns>(left.subspan(first), right.subspan(j), count, left.size(),
+                                    sums + j * left.size() + first);
   }
 }
 
@@ -109,10 +141,7 @@ void SampleKernels<T, kIsa>::load(const ArrayView& table, std::size_t first, std
 template <class T, Isa kIsa>
 void SampleKernels<T, kIsa>::correlate(RowList<T> left, RowList<T> right, std::size_t count,
                                        bool lower_only, double* sums) {
-  using namespace HWY_NAMESPACE;
-  (left.size() == 1
-       ? correlate_rows<1, T>
-       : correlate_rows<kVectorRegisters / 8, T>)(left, right, count, lower_only, sums);
+  HWY_NAMESPACE::correlate_rows(left, right, count, lower_only, sums);
 }
 
 template struct SampleKernels<float, HWY_NAMESPACE::kIsa>;

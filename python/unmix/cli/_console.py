@@ -48,10 +48,14 @@ def warn(message: str) -> None:
     print(f"unmix: {message}", file=sys.stderr)
 
 
-def require_convergence(converged: bool) -> None:
-    if not converged:
-        warn("the iteration did not converge")
+def require_success(failure: str | None) -> None:
+    if failure is not None:
+        warn(failure)
         raise typer.Exit(EXIT_SOME_FAILED)
+
+
+def require_convergence(converged: bool) -> None:
+    require_success(None if converged else "the iteration did not converge")
 
 
 def finish(

@@ -91,16 +91,20 @@ def unfold(output: Plot = None, force: Force = False, threads: Threads = None) -
 
 @app.command()
 def separate(output: Plot = None, force: Force = False, threads: Threads = None) -> None:
-    """Mix four waveforms, and separate them without knowing the mixing."""
-    from ..demo import separation
+    """Separate four mixed waveforms, then two voices in a room, without knowing the mixing."""
+    from ..demo import room, separation
     from ..plot import signals
 
     path = _plot_path(output, "separate", force)
     study = separation.run(threads)
     rows = [(name, f"{sir:.1f}") for name, sir in zip(separation.NAMES, study.sir_db, strict=True)]
     print_table(("source", "signal to interference (dB)"), rows)
-    signals(path, study.signals)
-    print(f"\n5,000 samples took {study.seconds * 1e3:.1f} ms. Saved {path}")
+    print(f"\n5,000 samples took {study.seconds * 1e3:.1f} ms.\n")
+    voices = room.run(threads)
+    rows = [(name, f"{sir:.1f}") for name, sir in voices.sir_db.items()]
+    print_table(("two voices in a room", "signal to interference (dB)"), rows)
+    signals(path, [study.signals, voices.signals])
+    print(f"\n{room.SECONDS} s of sound took {voices.seconds * 1e3:.0f} ms. Saved {path}")
 
 
 @app.command()

@@ -1,46 +1,59 @@
-"""The fit that ``unmix separate`` keeps: an .npz file of plain arrays."""
+"""The fits that ``unmix separate`` applies, and keeps as .npz files of plain arrays."""
 
-from dataclasses import dataclass
+import dataclasses
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .._separate import apply_filters
 from ..io import ArrayFile, Recording, write_arrays
 
-_VERSION = 1
 
-
-@dataclass
+@dataclasses.dataclass
 class IcaModel:
+    """What both kinds of fit share. The version in a file says which kind it holds."""
+
+    version: ClassVar[int]
     channels: list[str]
-    mean: NDArray[Any]
-    unmixing: NDArray[Any]
     mixing: NDArray[Any]
+    """``[channels, components]``: how strong each source is in each channel."""
+
+    def sources(self, table: NDArray[Any], threads: int | None) -> NDArray[Any]:
+        raise NotImplementedError
+
+    def part_of(self, table: NDArray[Any], chosen: list[int], threads: int | None) -> NDArray[Any]:
+        """What these components add to the channels."""
+        raise NotImplementedError
+
+    def fits_together(self) -> bool:
+        return self.mixing.shape[:-1] == (len(self.channels),)
 
     def save(self, path: Path) -> None:
-        write_arrays(path, {"unmix_ica_version": _VERSION, **vars(self)})
+        write_arrays(path, {"unmix_ica_version": self.version, **vars(self)})
 
-    @classmethod
-    def load(cls, path: Path) -> Self:
+    @staticmethod
+    def load(path: Path) -> "IcaModel":
         file = ArrayFile(str(path))
-        if not all(map(file.find, ("unmix_ica_version", "channels", "mean", "unmixing", "mixing"))):
+        if not file.find("unmix_ica_version"):
             raise ValueError(f"{path} was not written by --save-model")
-        if (version := file.load("unmix_ica_version").tolist()) != _VERSION:
+        version = file.load("unmix_ica_version").tolist()
+        kind = next((each for each in (Matrices, Filters) if each.version == version), None)
+        if kind is None:
             raise ValueError(
-                f"{path} has format version {version}, and this unmix reads up to {_VERSION}; "
-                "upgrade unmix"
+                f"{path} has format version {version}, and this unmix reads up to "
+                f"{Filters.version}; upgrade unmix"
             )
+        fields = [field.name for field in dataclasses.fields(kind)]
+        if not all(map(file.find, fields)):
+            raise ValueError(f"{path} was not written by --save-model")
         names = [str(name) for name in file.load("channels", numbers=False).ravel()]
-        model = cls(names, file.load("mean"), file.load("unmixing"), file.load("mixing"))
-        if (
-            model.mean.shape != (len(names),)
-            or model.mixing.shape[:-1] != (len(names),)
-            or model.unmixing.shape != model.mixing.shape[::-1]
-        ):
+        arrays = [file.load(name) for name in fields[1:]]
+        model: IcaModel = kind(names, *arrays)
+        if not model.fits_together():
             raise ValueError(f"{path} is damaged: its arrays do not fit together")
-        if not all(np.isfinite(each).all() for each in (model.mean, model.unmixing, model.mixing)):
+        if not all(np.isfinite(each).all() for each in arrays):
             raise ValueError(f"{path} is damaged: it holds a NaN or an infinity")
         return model
 
@@ -52,3 +65,47 @@ class IcaModel:
             return [recording.index_of(name) for name in self.channels]
         except ValueError as error:
             raise ValueError(f"the model was fitted on other channels: {error}") from None
+
+
+@dataclasses.dataclass
+class Matrices(IcaModel):
+    """An instantaneous mixture."""
+
+    version = 1
+    mean: NDArray[Any]
+    unmixing: NDArray[Any]
+
+    def sources(self, table: NDArray[Any], threads: int | None) -> NDArray[Any]:
+        sources: NDArray[Any] = (table - self.mean) @ self.unmixing.T
+        return sources
+
+    def part_of(self, table: NDArray[Any], chosen: list[int], threads: int | None) -> NDArray[Any]:
+        part: NDArray[Any] = (
+            (table - self.mean) @ self.unmixing[chosen].T @ self.mixing[:, chosen].T
+        )
+        return part
+
+    def fits_together(self) -> bool:
+        return (
+            super().fits_together()
+            and self.mean.shape == (len(self.channels),)
+            and self.unmixing.shape == self.mixing.shape[::-1]
+        )
+
+
+@dataclasses.dataclass
+class Filters(IcaModel):
+    """A room."""
+
+    version = 2
+    filters: NDArray[Any]
+
+    def sources(self, table: NDArray[Any], threads: int | None) -> NDArray[Any]:
+        return apply_filters(self.filters[0], table, threads)
+
+    def part_of(self, table: NDArray[Any], chosen: list[int], threads: int | None) -> NDArray[Any]:
+        return apply_filters(self.filters[:, chosen].sum(axis=1), table, threads)
+
+    def fits_together(self) -> bool:
+        expected = (*self.mixing.shape, len(self.channels))
+        return super().fits_together() and self.filters.shape[:-1] == expected

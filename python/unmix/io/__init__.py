@@ -2,10 +2,10 @@
 
 from ._arrays import ARRAY_OUTPUTS, ArrayFile, write_arrays
 from ._atomic import check_output, replacing
-from ._formats import IMAGES, IQ
+from ._formats import AUDIO, IMAGES, IQ
+from ._recording import Recording
 from ._recordings import (
     RECORDINGS,
-    Recording,
     check_writable,
     files_for,
     read_recording,
@@ -16,6 +16,7 @@ from ._tables import TABLES, Table, read_table
 
 __all__ = [
     "ARRAY_OUTPUTS",
+    "AUDIO",
     "IMAGES",
     "IQ",
     "RECORDINGS",

@@ -30,7 +30,7 @@ class ArrayFile:
         if suffix not in (*READERS, *TABLES):
             raise ValueError(f"{self.path} must end in one of {', '.join((*READERS, *TABLES))}")
         self.left_out: list[str] = []
-        with self._blaming_the_file():
+        with blaming(self.path):
             self._loaders = (
                 self._table_loaders() if suffix in TABLES else READERS[suffix](self.path)
             )
@@ -54,7 +54,7 @@ class ArrayFile:
                 values,
                 list(range(1, len(values) + 1)),
             )
-        with self._blaming_the_file():
+        with blaming(self.path):
             table = read_table(self.path)
             if self._chosen is not None:
                 column = [table.index_of(self._chosen)]
@@ -95,22 +95,24 @@ class ArrayFile:
 
     def load(self, name: str, *, numbers: bool = True) -> NDArray[Any]:
         """The numbers of one variable."""
-        with self._blaming_the_file():
+        with blaming(self.path):
             array = self._loaders[name]()
         if numbers and array.dtype.kind not in "biufc":
             raise ValueError(f"{self.path}:{name} is not an array of numbers")
         return array
 
-    @contextlib.contextmanager
-    def _blaming_the_file(self) -> Iterator[None]:
-        try:
-            yield
-        except MemoryError:
+
+@contextlib.contextmanager
+def blaming(path: Path) -> Iterator[None]:
+    """Turns whatever a reader raises into an error that names the file."""
+    try:
+        yield
+    except MemoryError:
+        raise
+    except Exception as error:  # Each library has its own errors for a damaged file.
+        if str(error).startswith("cannot read"):
             raise
-        except Exception as error:  # Each library has its own errors for a damaged file.
-            if str(error).startswith("cannot read"):
-                raise
-            raise ValueError(f"cannot read {self.path}: {error}") from error
+        raise ValueError(f"cannot read {path}: {error}") from error
 
 
 def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:

@@ -131,13 +131,21 @@ def read_audio(path: Path) -> Loaders:
     return {path.stem: load}
 
 
-def read_edf(path: Path) -> Loaders:
-    """The signals that have the highest rate, as columns."""
+def open_edf(path: Path) -> Any:
+    """BDF has the header of EDF but for its first byte, and is often misnamed."""
     import edfio
 
+    require_within_limit(4 * path.stat().st_size)
+    with path.open("rb") as file:
+        is_bdf = file.read(1) == b"\xff"
+    return (edfio.read_bdf if is_bdf else edfio.read_edf)(path)
+
+
+def read_edf(path: Path) -> Loaders:
+    """The signals that have the highest rate, as columns."""
+
     def load() -> NDArray[Any]:
-        require_within_limit(4 * path.stat().st_size)
-        signals = edfio.read_edf(path).signals
+        signals = open_edf(path).signals
         rate = max(signal.sampling_frequency for signal in signals)
         return np.stack([signal.data for signal in signals if signal.sampling_frequency == rate]).T
 
@@ -156,6 +164,7 @@ _IQ_TYPES = {
 }
 IQ = tuple(_IQ_TYPES)
 AUDIO = (".wav", ".flac", ".ogg")
+EDF = (".edf", ".bdf")
 IMAGES = (".png", ".tif", ".tiff", ".jpg", ".jpeg", ".bmp")
 READERS: dict[str, Callable[[Path], Loaders]] = {
     ".npy": read_npy,
@@ -163,7 +172,7 @@ READERS: dict[str, Callable[[Path], Loaders]] = {
     ".mat": read_mat,
     ".h5": read_hdf5,
     ".hdf5": read_hdf5,
-    ".edf": read_edf,
+    **dict.fromkeys(EDF, read_edf),
     **dict.fromkeys(IQ, read_iq),
     **dict.fromkeys(AUDIO, read_audio),
     **dict.fromkeys(IMAGES, read_image),

@@ -1,6 +1,7 @@
-"""Channels against time, or against pixels, in and out of files."""
+"""Recordings in and out of files, whatever their format."""
 
 import dataclasses
+import itertools
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -10,23 +11,14 @@ from numpy.typing import NDArray
 
 from ._arrays import ArrayFile, write_arrays
 from ._atomic import replacing
-from ._formats import AUDIO, IMAGES
+from ._edf import describe_edf, write_edf
+from ._formats import AUDIO, EDF, IMAGES
+from ._mne_files import is_mne_file, read_through_mne, write_through_mne
+from ._recording import Recording
 from ._table_writer import write_table
 from ._tables import TABLES, Table
 
-RECORDINGS = (*AUDIO, ".edf", ".png", *TABLES, ".npy", ".npz", ".mat")
-
-
-@dataclasses.dataclass
-class Recording(Table):
-    """``values`` is ``[samples, channels]``."""
-
-    paths: list[Path] = dataclasses.field(default_factory=list)
-    rate: float | None = None
-    image_shape: tuple[int, ...] | None = None
-    times: tuple[str, NDArray[Any]] | None = None
-    transposed: bool = False
-    """Whether its file has a channel a row."""
+RECORDINGS = (*AUDIO, *EDF, ".fif", ".png", *TABLES, ".npy", ".npz", ".mat")
 
 
 def read_recording(sources: Sequence[str], *, transposed: bool = False) -> Recording:
@@ -44,6 +36,7 @@ def read_recording(sources: Sequence[str], *, transposed: bool = False) -> Recor
             )
             raise ValueError(f"the {kind} differ: {found}")
     length = min(len(part.values) for part in parts)
+    offsets = itertools.accumulate((len(part.names) for part in parts), initial=0)
     cut = [
         f"the last {len(part.values) - length} samples of {part.paths[0]}"
         for part in parts
@@ -60,19 +53,29 @@ def read_recording(sources: Sequence[str], *, transposed: bool = False) -> Recor
         left_out=[note for part in parts for note in part.left_out] + cut,
         paths=[part.paths[0] for part in parts],
         times=None,
+        types=[],
+        unused={
+            offset + index: why
+            for part, offset in zip(parts, offsets, strict=False)
+            for index, why in part.unused.items()
+        },
+        bad_spans=[span for part in parts for span in part.bad_spans],
+        raw=None,
     )
 
 
 def _read_rows(source: str) -> Recording:
+    if is_mne_file(Path(source)) or Path(source).suffix.lower() in (*AUDIO, *IMAGES, *EDF):
+        raise ValueError(f"{source} says which its channels are; leave out --transpose")
     file = ArrayFile(source)
-    if file.path.suffix.lower() in (*AUDIO, *IMAGES, ".edf"):
-        raise ValueError(f"{file.path} says which its channels are; leave out --transpose")
     table = file.table(complete=True)
     names = [str(index) for index in range(len(table.values))]
     return Recording(names, table.values.T, [], table.left_out, [file.path], transposed=True)
 
 
 def _read_one(source: str) -> Recording:
+    if is_mne_file(Path(source)):
+        return read_through_mne(Path(source))
     file = ArrayFile(source)
     suffix = file.path.suffix.lower()
     if suffix in TABLES:
@@ -92,19 +95,8 @@ def _read_one(source: str) -> Recording:
         import soundfile
 
         recording.rate = soundfile.info(file.path).samplerate
-    elif suffix == ".edf":
-        import edfio
-
-        signals = edfio.read_edf(file.path).signals
-        recording.rate = max(signal.sampling_frequency for signal in signals)
-        recording.names = [
-            each.label for each in signals if each.sampling_frequency == recording.rate
-        ]
-        recording.left_out = [
-            f"{each.label!r}, which has a lower rate"
-            for each in signals
-            if each.sampling_frequency != recording.rate
-        ]
+    elif suffix in EDF:
+        describe_edf(recording)
     return recording
 
 
@@ -130,7 +122,9 @@ def check_writable(path: Path, recording: Recording) -> None:
     suffix = path.suffix.lower()
     if suffix == ".png" and recording.image_shape is None:
         raise ValueError(f"{path} is an image, but the inputs are not")
-    if suffix in (*AUDIO, ".edf") and (recording.rate is None or np.iscomplexobj(recording.values)):
+    if suffix == ".fif" and recording.raw is None:
+        raise ValueError(f"{path} is written only from one FIF, EEGLAB or BrainVision file")
+    if suffix in (*AUDIO, *EDF) and (recording.rate is None or np.iscomplexobj(recording.values)):
         raise ValueError(f"{path} needs real signals and their rate; give --rate, or write .npy")
 
 
@@ -145,8 +139,10 @@ def write_recording(path: Path, recording: Recording, *, keeps_scale: bool) -> N
         _write_audio(
             path, values / (max(peaks.max() * 0.9, 1) if keeps_scale else peaks), recording.rate
         )
-    elif suffix == ".edf":
-        _write_edf(path, recording, keeps_scale)
+    elif recording.raw is not None and suffix in (".fif", *EDF):
+        write_through_mne(path, recording, keeps_scale)
+    elif suffix in EDF:
+        write_edf(path, recording, keeps_scale)
     elif recording.transposed:
         write_arrays(path, {"x": values.T})
     elif suffix in TABLES:
@@ -174,42 +170,3 @@ def _write_audio(path: Path, values: NDArray[Any], rate: float | None) -> None:
         raise ValueError(
             f"cannot write {values.shape[1]} channels to {path}: {error.error_string}"
         ) from None
-
-
-def _write_edf(path: Path, recording: Recording, keeps_scale: bool) -> None:
-    """An EDF input lends its header and annotations, and with ``keeps_scale`` all else."""
-    import edfio
-
-    rate = recording.rate or 0
-    original = (
-        edfio.read_edf(recording.paths[0], lazy_load_data=False)
-        if [each.suffix.lower() for each in recording.paths] == [".edf"]
-        else None
-    )
-    channels = recording.values.T.astype(float)
-    if original is not None and keeps_scale:
-        for signal, channel in zip(
-            (each for each in original.signals if each.sampling_frequency == rate),
-            channels,
-            strict=True,
-        ):
-            if not np.array_equal(signal.data, channel):
-                signal.update_data(channel)
-        edf = original
-    else:
-        signals = [
-            edfio.EdfSignal(channel, rate, label=name[:16])
-            for name, channel in zip(recording.names, channels, strict=True)
-        ]
-        edf = (
-            edfio.Edf(signals)
-            if original is None
-            else edfio.Edf(
-                signals,
-                starttime=original.starttime,
-                data_record_duration=original.data_record_duration,
-                annotations=original.annotations,
-            )
-        )
-    with replacing(path) as draft:
-        edf.write(draft)

@@ -50,36 +50,33 @@ def curves(path: Path, series: Mapping[str, NDArray[Any]], x_label: str, y_label
     save(figure, path)
 
 
-def signals(
-    path: Path,
-    panels: Mapping[str, NDArray[Any]],
-    image_shape: tuple[int, ...] | None = None,
-    rate: float | None = None,
-) -> None:
-    """The start of each column of each ``[samples, columns]``, or each column as an image."""
-    count = min(max(values.shape[1] for values in panels.values()), 64)
-    figure = Figure(
-        figsize=(4 + 4 * len(panels), 4 if image_shape else 2 + 0.25 * count), layout="constrained"
-    )
-    for axes, (title, values) in zip(
-        figure.subplots(1, len(panels), squeeze=False)[0], panels.items(), strict=True
-    ):
-        shown = values[: None if image_shape else 5000, :count]
-        scaled = (shown - shown.min(axis=0)) / np.maximum(np.ptp(shown, axis=0), 1e-30)
-        if image_shape:
-            axes.imshow(np.hstack([each.reshape(image_shape) for each in scaled.T]), cmap="gray")
-            axes.set(title=title, xticks=[], yticks=[])
-        else:
-            axes.plot(
-                np.arange(len(shown)) / (rate or 1), np.arange(count) + 0.45 - 0.9 * scaled, lw=0.5
-            )
-            axes.set(
-                title=title,
-                xlabel="Seconds" if rate else "Sample",
-                yticks=range(count),
-                ylim=(count - 0.4, -0.6),
-            )
+def signals(path: Path, rows: Sequence[Mapping[str, NDArray[Any]]]) -> None:
+    """Rows of panels, each with the columns of a ``[samples, columns]`` one below another."""
+    figure = Figure(figsize=(5 * len(rows[0]), 3 * len(rows)), layout="constrained")
+    grid = figure.subplots(len(rows), len(rows[0]), squeeze=False)
+    panels = (panel for row in rows for panel in row.items())
+    for axes, (title, values) in zip(grid.flat, panels, strict=True):
+        count = values.shape[1]
+        axes.plot(np.arange(count) + 0.45 - 0.9 * from_0_to_1(values), lw=0.5)
+        axes.set(title=title, xticks=[], yticks=range(count), ylim=(count - 0.4, -0.6))
     save(figure, path)
+
+
+def images(path: Path, values: NDArray[Any], shape: tuple[int, ...]) -> None:
+    """The columns of ``[pixels, images]``, side by side."""
+    figure = Figure(figsize=(8, 4), layout="constrained")
+    axes = figure.subplots()
+    axes.imshow(
+        np.hstack([each.reshape(shape) for each in from_0_to_1(values[:, :64]).T]), cmap="gray"
+    )
+    axes.set(title="Sources", xticks=[], yticks=[])
+    save(figure, path)
+
+
+def from_0_to_1(values: NDArray[Any]) -> NDArray[Any]:
+    """Each column, stretched to that range."""
+    scaled: NDArray[Any] = (values - values.min(axis=0)) / np.maximum(np.ptp(values, axis=0), 1e-30)
+    return scaled
 
 
 def clusters(path: Path, values: NDArray[Any], labels: NDArray[Any], names: Sequence[str]) -> None:
@@ -108,6 +105,6 @@ def fitted_values(path: Path, observed: NDArray[Any], fitted: NDArray[Any], name
     save(figure, path)
 
 
-def save(figure: Figure, path: Path) -> None:
+def save(figure: Figure, path: Path, dpi: int = 200) -> None:
     with replacing(path) as draft:
-        figure.savefig(draft, dpi=200)
+        figure.savefig(draft, dpi=dpi)

@@ -1,0 +1,94 @@
+"""Fitting for ``unmix separate``: which samples it sees, and which model it takes."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._separate import DELAYED, separate, separate_convolutive, why_not_separated
+from ..io import AUDIO, Recording
+from ._ica_model import Filters, IcaModel, Matrices
+
+
+@dataclasses.dataclass
+class Fit:
+    model: IcaModel
+    summary: dict[str, Any] = dataclasses.field(default_factory=dict)
+    failure: str | None = None
+    """Why the user must not take it as it is."""
+
+
+def as_fitted(table: NDArray[Any], recording: Recording, highpass: float | None) -> NDArray[Any]:
+    """The channels as a fit sees them: filtered, and with NaN where they are annotated as bad."""
+    if recording.bad_spans:
+        bad = recording.is_bad()
+        if bad.all():
+            raise ValueError("the whole recording is annotated as bad")
+        table = np.where(bad[:, None], np.nan, table)
+    return table if highpass is None else _highpassed(table, highpass, recording.rate)
+
+
+def _highpassed(table: NDArray[Any], cutoff: float, rate: float | None) -> NDArray[Any]:
+    """Each run of good samples is filtered alone, so that nothing rings in from a bad one."""
+    import scipy.signal
+
+    if rate is None or not 0 < cutoff < rate / 2:
+        raise ValueError(
+            "--highpass needs --rate"
+            if rate is None
+            else f"--highpass must be between 0 and {rate / 2:g} Hz"
+        )
+    sections = scipy.signal.butter(4, cutoff, "highpass", fs=rate, output="sos")
+    filtered = np.full_like(table, np.nan)
+    edges = np.flatnonzero(np.diff(np.r_[False, ~np.isnan(table).any(axis=1), False]))
+    for first, end in edges.reshape(-1, 2):
+        padding = min(15, end - first - 1)
+        filtered[first:end] = scipy.signal.sosfiltfilt(
+            sections, table[first:end], 0, padlen=padding
+        )
+    return filtered
+
+
+def fit(
+    table: NDArray[Any],
+    recording: Recording,
+    used: list[int],
+    convolutive: bool | None,
+    **options: Any,
+) -> Fit:
+    """An instantaneous fit, unless it shows that audio was recorded in a room."""
+    names = [recording.names[index] for index in used]
+    if convolutive:
+        return _fit_room(table, names, "convolutive", options)
+    types = [recording.types[index] for index in used] if recording.types else ()
+    found = separate(table, channel_types=types, **options)
+    is_audio = all(path.suffix.lower() in AUDIO for path in recording.paths)
+    delayed = found["lagged_coherence"].max() > DELAYED
+    if convolutive is None and is_audio and delayed and len(used) <= 8:
+        reason = "convolutive, since the microphones hear the sources with delays or echoes"
+        count = options["n_components"] and len(found["unmixing"])
+        return _fit_room(table, names, reason, options | {"n_components": count})
+
+    summary = {
+        "model": "instantaneous",
+        "iterations": found["iterations"],
+        "converged": found["converged"],
+        "separated": found["separated"],
+        "too_gaussian": np.flatnonzero(~found["identifiable"]).tolist(),
+        "glitch_samples": len(found["glitches"]) or None,
+        "missing_or_bad_samples": len(table) - found["samples"] - len(found["glitches"]) or None,
+    }
+    failure = (
+        None
+        if found["separated"]
+        else why_not_separated(found["lagged_coherence"], "--convolutive")
+    )
+    return Fit(Matrices(names, found["mixing"], found["mean"], found["unmixing"]), summary, failure)
+
+
+def _fit_room(table: NDArray[Any], names: list[str], reason: str, options: dict[str, Any]) -> Fit:
+    filters, levels = separate_convolutive(
+        table, n_components=options["n_components"], threads=options["threads"]
+    )
+    return Fit(Filters(names, levels, filters), {"model": reason, "frame": filters.shape[-1]})

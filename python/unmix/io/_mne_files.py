@@ -1,0 +1,76 @@
+"""FIF, EEGLAB and BrainVision, through MNE."""
+
+from pathlib import Path
+from typing import Any
+
+from .._mne import channels_of
+from ._arrays import blaming
+from ._atomic import replacing
+from ._limits import require_within_limit
+from ._recording import Recording
+
+
+def is_mne_file(path: Path) -> bool:
+    return path.name.lower().endswith((".fif", ".fif.gz", ".set", ".vhdr"))
+
+
+def read_through_mne(path: Path) -> Recording:
+    try:
+        import mne
+    except ImportError:
+        raise ValueError(
+            f"reading {path} needs MNE; install it with: pip install 'unmix[mne]'"
+        ) from None
+
+    with blaming(path):
+        raw = mne.io.read_raw(path, verbose="error")
+        require_within_limit(8 * raw.n_times * len(raw.ch_names))
+        values = raw.get_data(verbose="error").T
+    used, types = channels_of(raw).ch_names, raw.get_channel_types()
+    recording = Recording(
+        raw.ch_names, values, [], [], [path], raw.info["sfreq"], types=types, raw=raw
+    )
+    recording.unused = {
+        index: "is marked as bad" if name in raw.info["bads"] else f"is of type {types[index]}"
+        for index, name in enumerate(raw.ch_names)
+        if name not in used
+    }
+    for each in raw.annotations:
+        recording.mark_bad(each["description"], each["onset"] - raw.first_time, each["duration"])
+    return recording
+
+
+def write_through_mne(path: Path, recording: Recording, keeps_scale: bool) -> None:
+    """The input lends its date and annotations, and with ``keeps_scale`` its channels' details."""
+    import mne
+
+    with mne.use_log_level("error"), replacing(path) as draft:
+        raw = _as_raw(recording, keeps_scale)
+        if path.suffix.lower() != ".fif":
+            raw.export(draft)
+            return
+        # Past 2 GB, FIF continues in further files, which must arrive before the first.
+        _, *parts = raw.save(
+            draft, fmt="double" if recording.raw.orig_format == "double" else "single"
+        )
+        moves = {part: path.resolve().with_name(part.name) for part in map(Path, parts)}
+        for target in moves.values():
+            if target.exists():
+                raise ValueError(f"{path} would continue in {target}, which exists; remove it")
+        for part, target in moves.items():
+            part.replace(target)
+
+
+def _as_raw(recording: Recording, keeps_scale: bool) -> Any:
+    import mne
+
+    original = recording.raw
+    info = original.info if keeps_scale else mne.create_info(recording.names, recording.rate)
+    raw = mne.io.RawArray(recording.values.T, info, first_samp=original.first_samp)
+    raw.set_meas_date(original.info["meas_date"])
+    annotations = original.annotations.copy()
+    if annotations.orig_time is None:  # MNE then adds the time of the first sample
+        annotations.onset -= original.first_time
+    if not keeps_scale:
+        annotations.ch_names[:] = [()] * len(annotations)
+    return raw.set_annotations(annotations)
