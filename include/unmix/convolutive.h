@@ -31,6 +31,8 @@ struct ConvolutiveSeparation {
   std::vector<double> filters;
   /// [microphones, components]: the root mean square of each source at each microphone.
   std::vector<double> levels;
+  /// Whether any two outputs grow loud at different times, which is all that tells sources apart.
+  bool separated = false;
 };
 
 /// Separates real data [samples, microphones], from 2 to 8 microphones in a room, by independent

@@ -93,7 +93,8 @@ struct Separation {
   /// The share of each source's power that is a delayed or filtered copy of another, which no
   /// instantaneous mixture gives. It is 0 unless it is clearly more than chance.
   std::vector<double> lagged_coherence;
-  /// Whether any source stands 10 dB over its interference.
+  /// Whether any source is identifiable or stands 10 dB over its interference. Where most have a
+  /// lagged coherence of 0.1, as in a room, only the others count.
   bool separated = false;
   /// The mean |correlation| with the nearest source of each restart.
   std::vector<double> stability;

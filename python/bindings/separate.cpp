@@ -94,8 +94,8 @@ void bind_separate(nb::module_& module) {
           return separate_convolutive(view, {components, frame, iterations},
                                       interruptible(threads, progress));
         });
-        return nb::make_tuple(array_of(std::move(found.filters)),
-                              array_of(std::move(found.levels)));
+        return nb::make_tuple(array_of(std::move(found.filters)), array_of(std::move(found.levels)),
+                              found.separated);
       },
       "data"_a, "components"_a.none(), "frame"_a.none(), "iterations"_a, "threads"_a,
       "progress"_a.none());

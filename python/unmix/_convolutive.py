@@ -1,5 +1,6 @@
 """Separation of sources in a room, as a scikit-learn estimator."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -9,7 +10,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from ._arguments import Progress
 from ._estimator import Estimator
-from ._separate import apply_filters, separate_convolutive
+from ._separate import STEADY, apply_filters, separate_convolutive
+from ._status import StatusWarning
 
 
 class ConvolutiveICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):  # type: ignore[misc]
@@ -30,6 +32,7 @@ class ConvolutiveICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
         filters_: ``[microphones, components, microphones, taps]``: what gives each source, as each
             microphone hears it, from the recording. The middle tap has no delay.
         levels_: ``[microphones, components]``: the root mean square of each source at each.
+        separated_: Whether any two sources are loud at different times. If not, ``fit`` warns.
     """
 
     _takes_complex = False
@@ -52,7 +55,11 @@ class ConvolutiveICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         """Find the filters. The sources and the microphones must not move."""
         table = self._table(X, fitting=True)
-        self.filters_, self.levels_ = separate_convolutive(table, **self.get_params())
+        self.filters_, self.levels_, self.separated_ = separate_convolutive(
+            table, **self.get_params()
+        )
+        if not self.separated_:
+            warnings.warn(STEADY, StatusWarning, stacklevel=2)
         return self
 
     def transform(self, X: ArrayLike) -> NDArray[Any]:

@@ -20,6 +20,7 @@ from ._arguments import (
 
 DELAYED = 0.05
 """A lagged coherence that rules out an instantaneous mixture."""
+STEADY = "nothing was separated: no two sources are loud at different times"
 
 
 def separate(
@@ -97,7 +98,7 @@ def separate(
 
 def why_not_separated(lagged_coherence: NDArray[Any], convolutive_name: str) -> str:
     """What to tell the user of a fit that separated nothing."""
-    if lagged_coherence.max() > DELAYED:
+    if np.median(lagged_coherence) > DELAYED:
         return (
             "nothing was separated: the channels hear the sources with different delays or echoes, "
             f"which no matrix undoes. For microphones, use {convolutive_name}"
@@ -116,9 +117,9 @@ def separate_convolutive(
     n_iter: int = 20,
     threads: int | None = None,
     progress: Progress | None = None,
-) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """The filters ``[microphones, components, microphones, taps]``, and the sources' levels."""
-    filters, levels = _core.separate_convolutive(
+) -> tuple[NDArray[np.float64], NDArray[np.float64], bool]:
+    """The filters, the sources' levels, and whether any were separated."""
+    filters, levels, separated = _core.separate_convolutive(
         table,
         None if n_components is None else as_count("n_components", n_components),
         None if frame is None else as_count("frame", frame),
@@ -128,7 +129,7 @@ def separate_convolutive(
     )
     microphones = table.shape[1]
     levels = levels.reshape(microphones, -1)
-    return filters.reshape(*levels.shape, microphones, -1), levels
+    return filters.reshape(*levels.shape, microphones, -1), levels, separated
 
 
 def apply_filters(filters: NDArray[Any], table: NDArray[Any], threads: int | None) -> NDArray[Any]:

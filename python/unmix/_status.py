@@ -22,7 +22,7 @@ class Status(enum.IntEnum):
 
 
 class StatusWarning(RuntimeWarning):
-    """Some problems of a batch failed; the others are unaffected."""
+    """Some problems of a batch failed, which leaves the others unaffected, or a fit did."""
 
 
 def count_failures(status: NDArray[np.uint8]) -> dict[str, int]:

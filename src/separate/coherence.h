@@ -13,10 +13,11 @@ class OutputSpectra {
  public:
   OutputSpectra(const Recording& recording, const Matrix& w, std::size_t length, Index frames)
       : table_(recording.table()),
-        real_(w.rows(), Eigen::ArrayXXf(length / 2, frames)),
+        real_(w.rows(), Eigen::ArrayXXf(length / 2 + 1 - kLowest, frames)),
         imaginary_(real_),
-        power_(length / 2, w.rows()) {
-    const Eigen::ArrayXd window = hann(length);
+        power_(length / 2 + 1 - kLowest, w.rows()) {
+    // Scaled so that eighth powers of the spectra stay within single precision.
+    const Eigen::ArrayXd window = hann(length) / std::sqrt(length * frames);
     const auto add_frame = [&](std::size_t index) {
       const std::size_t first = index * (table_.samples() - length) / (frames - 1);
       Matrix u = recording.outputs(w, {first, length});
@@ -24,9 +25,9 @@ class OutputSpectra {
       Eigen::ArrayXcd spectrum(length / 2 + 1);
       for (Index i = 0; i < w.rows(); ++i) {
         real_fft(&u(0, i), length, spectrum.data());
-        real_[i].col(static_cast<Index>(index)) = spectrum.tail(length / 2).real().cast<float>();
+        real_[i].col(static_cast<Index>(index)) = spectrum.tail(power_.rows()).real().cast<float>();
         imaginary_[i].col(static_cast<Index>(index)) =
-            spectrum.tail(length / 2).imag().cast<float>();
+            spectrum.tail(power_.rows()).imag().cast<float>();
       }
     };
     run_tasks(frames, 0, execution(), std::cref(add_frame));
@@ -48,7 +49,7 @@ class OutputSpectra {
     Eigen::ArrayXXd shared = Eigen::ArrayXXd::Zero(rows, rows);
     const auto add_row = [&](std::size_t index) {
       const auto i = static_cast<Index>(index);
-      Sums sums{power_.col(0), power_.col(0), power_.col(0), power_.col(0)};
+      Sums sums{power_.col(0), power_.col(0), power_.col(0), power_.col(0), power_.col(0)};
       for (Index j = 0; j < i - i % parts; ++j) shared(j, i) = shared(i, j) = between(i, j, sums);
     };
     run_tasks(rows, 0, execution(), std::cref(add_row));
@@ -56,11 +57,15 @@ class OutputSpectra {
   }
 
  private:
+  /// Below this many cycles a frame lies drift, which carries over from one frame to the next.
+  static constexpr std::size_t kLowest = 3;
+
   /// Working space, a value for each frequency.
   struct Sums {
     Eigen::ArrayXf cross;
     Eigen::ArrayXf sum;
     Eigen::ArrayXf squares;
+    Eigen::ArrayXf fourths;
     Eigen::ArrayXf weight;
   };
 
@@ -71,16 +76,18 @@ class OutputSpectra {
   /// The share of the power of row i or j that the other predicts, whichever is less, or 0 if
   /// chance could give it.
   double between(Index i, Index j, Sums& sums) const {
-    constexpr double kStandardErrors = 5;
+    constexpr double kStandardErrors = 4;
     constexpr double kSlight =
         0.02;  // Periodic signals, such as textures, share this much by chance
-    auto& [cross, sum, squares, weight] = sums;
+    auto& [cross, sum, squares, fourths, weight] = sums;
     sum.setZero();
     squares.setZero();
+    fourths.setZero();
     for (Index t = 0; t < real_[i].cols(); ++t) {
       cross = imaginary_[i].col(t) * real_[j].col(t) - real_[i].col(t) * imaginary_[j].col(t);
       sum += cross;
       squares += cross.square();
+      fourths += cross.square().square();
     }
     // A complex gain gives an imaginary part too. Counting both powers keeps the small leaks of
     // a complex fit at their true size.
@@ -94,7 +101,9 @@ class OutputSpectra {
                 1e-3F * total / static_cast<float>(sum.size()));
       // Without each frame's product with itself, the sum has a mean of 0 for independent outputs.
       const double share = (weight * (sum.square() - squares)).sum();
-      if (!(share > kStandardErrors * 2 * (weight * squares).matrix().norm())) return 0;
+      // The window ties neighbouring frequencies, which doubles the variance.
+      const double variance = 4 * (weight.square() * (squares.square() - fourths)).sum();
+      if (!(share > kStandardErrors * std::sqrt(std::max(variance, 0.0)))) return 0;
       least = std::min(least, share);
     }
     return least > kSlight ? least : 0;

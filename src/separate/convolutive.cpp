@@ -111,8 +111,7 @@ class Analysis {
   /// Eqs. 1 to 4. The `local` share of each source's loudness is that of the nearest bands.
   void iterate(float local) {
     const Eigen::ArrayXXf before = powers_;
-    // Averaging magnitudes keeps one loud band from setting the loudness of all.
-    const Eigen::ArrayXf overall = before.sqrt().rowwise().mean().square();
+    const Eigen::ArrayXf overall = envelopes().reshaped().array().square();
     constexpr float kFloor = 1e-4;  // Digital silence must not weigh infinitely
     constexpr Index kReach = 3;
     for_bands([&](auto kernels, Index b) {
@@ -125,19 +124,34 @@ class Analysis {
     });
   }
 
+  /// Whether the ratio of some two outputs' loudness has a standard deviation of 3 dB over time.
+  /// Fitting to steady noise gives less.
+  bool outputs_differ() const {
+    const Eigen::ArrayXXf level_db = 20 * (envelopes().array() + 1e-3F).log10();
+    // A microphone that copies another leaves an output with nothing in it.
+    const auto is_live = (level_db.colwise().maxCoeff() > -30).eval();
+    for (Index i = 0; i < level_db.cols(); ++i) {
+      for (Index j = 0; j < i; ++j) {
+        const Eigen::ArrayXf ratio = level_db.col(i) - level_db.col(j);
+        if (is_live[i] && is_live[j] && (ratio - ratio.mean()).square().mean() > 9) return true;
+      }
+    }
+    return false;
+  }
+
   /// Keeps the `count` outputs whose loudness varies most and is least like the others', since with
   /// microphones to spare a source comes out several times. The rest become steady background.
   void keep_distinct(std::size_t count) {
     if (count == sources_) return;
-    Eigen::MatrixXf envelopes = powers_.sqrt().rowwise().mean().reshaped(frames_, sources_);
-    envelopes.rowwise() -= envelopes.colwise().mean();
+    Eigen::MatrixXf rest = envelopes();
+    rest.rowwise() -= rest.colwise().mean();
     for (std::size_t k = 0; k < count; ++k) {
       Index best = 0;
-      envelopes.rightCols(sources_ - k).colwise().squaredNorm().maxCoeff(&best);
+      rest.rightCols(sources_ - k).colwise().squaredNorm().maxCoeff(&best);
       best += k;
-      const Eigen::VectorXf chosen = envelopes.col(best).normalized();
-      envelopes.col(best).swap(envelopes.col(k));
-      for (auto envelope : envelopes.colwise()) envelope -= chosen.dot(envelope) * chosen;
+      const Eigen::VectorXf chosen = rest.col(best).normalized();
+      rest.col(best).swap(rest.col(k));
+      for (auto envelope : rest.colwise()) envelope -= chosen.dot(envelope) * chosen;
       for (std::size_t b = 0; b < bands_; ++b) band(b).swap_outputs(k, best);
     }
     sources_ = count;
@@ -189,6 +203,11 @@ class Analysis {
   }
 
  private:
+  /// [frames, sources]. Averaging magnitudes keeps one loud band from setting the loudness of all.
+  Eigen::MatrixXf envelopes() const {
+    return powers_.sqrt().rowwise().mean().reshaped(frames_, sources_);
+  }
+
   Band band(std::size_t index) const {
     const std::size_t matrix = microphones_ * microphones_ * Band::kEntry;
     float* const own = const_cast<float*>(matrices_.data()) + 3 * index * matrix;
@@ -274,10 +293,12 @@ ConvolutiveSeparation separate_convolutive(const ArrayView& data, const Convolut
     Analysis analysis(data, options, execution.threads);
     const int ordering = options.iterations - 2 * options.iterations / 5;
     for (int iteration = 0; iteration < ordering; ++iteration) analysis.iterate(0);
+    const bool separated = analysis.outputs_differ();
     analysis.keep_distinct(options.components.value_or(data.shape()[1]));
     for (int iteration = ordering; iteration < options.iterations; ++iteration)
       analysis.iterate(kLocalShare);
     result = analysis.result();
+    result.separated = separated;
   });
   return result;
 }

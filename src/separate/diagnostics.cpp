@@ -121,9 +121,11 @@ Diagnosis diagnose(const WhiteData& data, const Score& score, const Solution& fo
   out.interference = (out.interference + unexplained).max(out.lagged_coherence);
   // Among very many sources, even the clearest gathers small leaks that add up to more than a
   // tenth.
-  out.separated = (out.interference < kSmall ||
-                   (out.identifiable && out.interference < 0.5 && out.lagged_coherence < kSmall))
-                      .any();
+  const auto stands_out = out.interference < kSmall || out.identifiable;
+  // A few sources that follow each other are no fault of the model, as in a heart or a brain.
+  const auto is_delayed = out.lagged_coherence >= kSmall;
+  out.separated =
+      (2 * is_delayed.count() > count ? (stands_out && !is_delayed).any() : stands_out.any());
   return out;
 }
 

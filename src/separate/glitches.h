@@ -13,6 +13,9 @@
 
 namespace unmix::separation {
 
+/// A direction that recurs this often is no accident.
+inline constexpr double kOften = 12;
+
 /// Successive samples that are all out of the ordinary.
 struct Excursion {
   Table::Span samples;
@@ -134,7 +137,7 @@ inline std::vector<Glitch> find_glitches(const WhiteData& data) {
     // The tail of a source is common, and holds only the lesser part of its variance.
     const double share =
         (aligned && norms > far).select(along, 0).sum() * static_cast<double>(stride) / samples;
-    if (recurrences >= std::max(12.0, samples / 2000) && share < 0.5) continue;
+    if (recurrences >= std::max(kOften, samples / 2000) && share < 0.5) continue;
     glitches.push_back({rows_behind(table, suspect.samples), peak, recurrences});
     const Matrix all = whitened(data, read_samples(table, indices_of(suspect.samples)));
     harm += outer(all, all);
@@ -156,6 +159,7 @@ inline bool is_signal(const Glitch& glitch, const WhiteData& data, const Matrix&
   const Eigen::ArrayXd in_sources = identifiable.select(powers, 0);
   const bool recurs = glitch.recurrences >= 3;
   if (recurs && (lost_rank || 2 * in_sources.sum() < powers.sum())) return true;
+  if (glitch.recurrences >= kOften && !identifiable.all()) return true;
   const double fit_error = 10 * static_cast<double>(powers.size()) /
                            static_cast<double>(data.recording->table().samples());
   const double leak = recurs ? 0.05 : std::min(fit_error, 0.01);

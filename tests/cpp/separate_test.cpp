@@ -1,6 +1,7 @@
 #include "unmix/separate.h"
 
 #include "support.h"
+#include "unmix/convolutive.h"
 
 namespace {
 
@@ -41,6 +42,39 @@ TEST_P(Separate, EveryAlgorithmAtAwkwardSizes) {
   EXPECT_LT(
       separate_mixture<double>(20'001, 2, {.adaptive = true, .differences = true, .tol = 1e-9}),
       0.005);
+}
+
+TEST_P(Separate, GlitchesAndMissingRowsAreLeftOut) {
+  std::mt19937 random(2);
+  std::vector<float> data = gaussians<float>(std::size_t{3} * 5003, random);
+  for (float& value : data) value *= std::abs(value);
+  for (const std::size_t row : {0, 700, 5002}) std::fill_n(&data[3 * row], 3, 200.0F + row % 7);
+  for (std::size_t row = 1000; row < 1100; row += 3) data[3 * row + 1] = NAN;
+  const Separation found = separate({data.data(), {5003, 3}});
+  EXPECT_EQ(found.glitches, (std::vector<std::size_t>{0, 700, 5002}));
+  EXPECT_EQ(found.samples, 5003 - 3 - 34);
+  EXPECT_TRUE(found.separated);
+  EXPECT_LT(performance_index({found.unmixing.data(), {3, 3}}), 0.005);
+}
+
+TEST_P(Separate, TwoSourcesHeardWithDelays) {
+  constexpr std::size_t kSamples = 20'011;
+  std::mt19937 random(3);
+  std::vector<double> sources = gaussians<double>(2 * kSamples, random);
+  for (std::size_t i = 0; i < sources.size(); ++i)
+    sources[i] *= i / (i % 2 == 0 ? 3400 : 2200) % 2 == 0 ? 1 + i % 2 : 0.05;
+  std::vector<double> room(std::size_t{3} * 2 * 16);
+  for (std::size_t m = 0; m < 3; ++m) room[32 * m + 8 + 2 * m] = room[32 * m + 16 + 8 - m] = 1;
+  const std::vector<double> heard =
+      apply_filters({room.data(), {3, 2, 16}}, {sources.data(), {kSamples, 2}});
+  const ArrayView data(heard.data(), {kSamples, 3});
+  const ConvolutiveSeparation fit = separate_convolutive(data, {.components = 2, .frame = 256});
+  EXPECT_TRUE(fit.separated);
+  const std::vector<double> found = fit.sources(data);
+  double error = 0;
+  for (std::size_t i = 0; i < found.size(); ++i) error += std::pow(found[i] - sources[i ^ 1U], 2);
+  EXPECT_LT(error / kSamples, 0.1);
+  EXPECT_FALSE(separate(data).separated);
 }
 
 }  // namespace

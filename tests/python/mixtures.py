@@ -3,6 +3,7 @@
 import edfio
 import numpy as np
 import PIL.Image
+import scipy.optimize
 import scipy.signal
 import soundfile
 
@@ -52,6 +53,29 @@ def load_audio(real_data):
         for name in ("198-", "3436-", "vibe")
     ]
     return np.stack([clip[: min(map(len, clips))] for clip in clips], axis=1)
+
+
+def hear(responses, sources):
+    """``[source, sample, microphone]``, through responses ``[microphone, source, tap]``."""
+    heard = scipy.signal.fftconvolve(responses, sources.T[None, : responses.shape[1]], axes=2)
+    return heard[..., : len(sources)].transpose(1, 2, 0)
+
+
+def room_sir_db(separate, heard):
+    """The mean over the sources, each in an output of its own."""
+    power = np.array([(separate(each) ** 2).sum(axis=0) for each in heard])
+    ratios = 10 * np.log10(power / (power.sum(axis=0) - power))
+    return ratios[scipy.optimize.linear_sum_assignment(-ratios)].mean()
+
+
+def draw_room(microphones, count, samples=60_000, seed=0):
+    """What `hear` gives for bursts of noise, each with a delay and a short echo."""
+    random = np.random.default_rng(seed)
+    loudness = random.exponential(size=(-(-samples // 1500), count)).repeat(1500, axis=0)
+    sources = random.normal(size=(samples, count)) * loudness[:samples]
+    taps = np.arange(200)
+    responses = 0.1 * random.normal(size=(microphones, count, 200)) * np.exp(-taps / 30)
+    return hear(responses + (taps == random.integers(8, size=(microphones, count, 1))), sources)
 
 
 def load_images(real_data):

@@ -7,7 +7,7 @@ import PIL.Image
 import pytest
 import soundfile
 
-from mixtures import draw_sources, mix
+from mixtures import draw_room, draw_sources, mix
 
 SOURCES = draw_sources(4000, 3)
 X = mix(SOURCES)[0]
@@ -76,8 +76,36 @@ def test_a_model_of_format_1_still_opens(cli):
     assert_separated(np.load("x-sources.npy"))
 
 
+def test_audio_from_a_room_takes_the_convolutive_model(cli):
+    heard = draw_room(2, 2) / 40
+    soundfile.write("room.wav", heard.sum(axis=0), 8000, "FLOAT")
+    assert "convolutive, since" in cli("separate room.wav --save-model room.npz")
+    match = np.corrcoef(soundfile.read("room-sources.wav")[0].T, heard[..., 0])[:2, 2:]
+    assert match.max(axis=0).min() > 0.97
+    cli(f"separate room.wav --model room.npz --drop {match[:, 0].argmax()} --no-plot")
+    assert np.var(soundfile.read("room-clean.wav")[0] - heard[1]) < 0.05 * np.var(heard[1])
+    assert "use --convolutive" in cli(
+        "separate room.wav --no-convolutive --no-plot --force", code=3
+    )
+
+
+def test_a_model_of_format_2_still_opens(cli):
+    heard = draw_room(2, 2)
+    np.save("x.npy", heard.sum(axis=0))
+    cli(f"separate x.npy --model {Path(__file__).parents[1] / 'data/models/v2_ica.npz'} --no-plot")
+    assert np.corrcoef(np.load("x-sources.npy").T, heard[..., 0])[:2, 2:].max(axis=0).min() > 0.97
+
+
+@pytest.mark.parametrize("model", ["", "--convolutive"])
+def test_noise_is_reported_as_not_separated(cli, model):
+    np.save("noise.npy", np.random.default_rng(0).normal(size=(20_000, 4)))
+    assert "nothing was separated" in cli(f"separate noise.npy --no-plot {model}", code=3)
+
+
 def test_the_demo(cli):
-    assert "sawtooth" in cli("demo separate")
+    printed = cli("demo separate")
+    assert "sawtooth" in printed
+    assert float(printed.split("ConvolutiveICA")[1].split()[0]) > 15
 
 
 def test_a_clock_with_a_gap_and_channels_as_rows(cli):

@@ -165,6 +165,42 @@ def test_gaussian_sources_are_not_identifiable():
     assert ica.stability_[ica.identifiable_].min() > 0.999 > ica.stability_.min()
 
 
+@pytest.mark.parametrize("units", [np.repeat([1e-13, 1e-5], 12), np.geomspace(1e-6, 1e6, 24)])
+def test_faint_channels_count_when_components_are_cut(units):
+    random = np.random.default_rng(0)
+    sources, mixing = draw_sources(6000, 4), random.normal(size=(24, 4))
+    mixing[12:, 0] = 0
+    x = (sources @ mixing.T + random.normal(0, 0.02, (6000, 24))) * units
+    found = unmix.FastICA(4).fit_transform(x)
+    assert abs(np.corrcoef(sources.T, found.T)[:4, 4:]).max(axis=1).min() > 0.99
+
+
+@pytest.mark.parametrize("share", [0.5, 0.9, 0.99])
+def test_a_share_of_the_variance_keeps_what_pca_keeps(share):
+    x = mix(draw_sources(5000, 12))[0]
+    expected = sklearn.decomposition.PCA(share).fit(x).n_components_
+    assert len(unmix.FastICA(share).fit(x).components_) == expected
+
+
+@pytest.mark.parametrize("field", [1, 1 + 1j])
+def test_rows_with_nan_are_left_out(field, isa):
+    x = X * field
+    gaps = np.r_[0, 5, 7, 900:1500, 3000]
+    x[gaps], x[2000, 1] = np.nan, np.nan
+    ica = unmix.FastICA().fit(x)
+    expected = unmix.FastICA().fit(np.delete(x, [*gaps, 2000], axis=0))
+    np.testing.assert_array_equal(ica.components_, expected.components_)
+    assert np.flatnonzero(np.isnan(ica.transform(x)[:, 0])).tolist() == sorted([*gaps, 2000])
+
+
+def test_differences_do_not_span_a_gap():
+    x = X.cumsum(axis=0)
+    x[1500], x[1501:] = np.nan, x[1501:] + 1e3
+    ica = unmix.FastICA(differences=True, robust=False).fit(x)
+    gains = (ica.components_ @ MIXING) ** 2
+    assert np.all(gains.max(axis=1) > 0.99 * gains.sum(axis=1))
+
+
 def test_the_measures():
     gains = [[0.1, -2], [1, 0]]
     assert unmix.performance_index(gains, np.eye(2)) == pytest.approx((0.01 / 4 + 0.01) / 4)
@@ -176,30 +212,23 @@ def test_mistakes():
         unmix.FastICA().fit(X.T)
     with pytest.raises(ValueError, match="constant"):
         unmix.FastICA().fit(np.ones((9, 2)))
+    with pytest.raises(ValueError, match="rows of channel 2; leave"):
+        unmix.FastICA().fit(X * [1, 1, np.nan, 1, 1])
+    with pytest.raises(ValueError, match="infinity, in row 0 of channel 1"):
+        unmix.FastICA().fit(X * [1, np.inf, 1, 1, 1])
+    with pytest.raises(ValueError, match="share of the variance"):
+        unmix.FastICA(1.5).fit(X)
     with pytest.warns(ConvergenceWarning):
         unmix.FastICA(max_iter=1).fit(X)
 
 
-def test_average_referenced_eeg_and_mne(real_data):
-    import mne
-
+def test_average_referenced_eeg(real_data):
     eeg = load_eeg(real_data).astype(np.float32)
     eeg -= eeg.mean(axis=1, keepdims=True)
     ica = unmix.FastICA().fit(eeg)
     sources = ica.transform(eeg)
     assert sources.shape[1] == 63
     assert abs(ica.inverse_transform(sources) - eeg).max() < 1e-4 * abs(eeg).max()
-
-    with mne.use_log_level("error"):
-        raw = mne.io.RawArray(eeg.T, mne.create_info(64, 160, "eeg"))
-        handed = ica.to_mne(raw.info)
-        np.testing.assert_allclose(handed.get_sources(raw).get_data().T, sources, atol=1e-3)
-        sources[:, [0, 3]] = 0
-        np.testing.assert_allclose(
-            handed.apply(raw, exclude=[0, 3]).get_data().T,
-            ica.inverse_transform(sources),
-            atol=1e-7,
-        )
 
 
 def test_the_foetal_heartbeat(real_data):

@@ -60,6 +60,12 @@ def separate(data, **run):
     return unmix.FastICA(**run).fit(data).components_
 
 
+def separate_room(data, **run):
+    return unmix.ConvolutiveICA(frame=64, n_iter=3, **run).fit_transform(
+        np.tile(data[:, :2], (9, 1))
+    )
+
+
 def cluster(data, **run):
     return unmix.BayesianGaussianMixture(**run).fit(data).means_
 
@@ -84,7 +90,10 @@ SOLVERS = {
     **each(recover_jointly, "auto", "ep", "sbl"),
     **each(predict, "lista", "lamp", "tista", "vamp"),
     **each(regress, unmix.ARDRegression, unmix.BayesianRidge),
-    **{function.__name__: function for function in (detect_block, train, separate, cluster)},
+    **{
+        function.__name__: function
+        for function in (detect_block, train, separate, separate_room, cluster)
+    },
 }
 every_solver = pytest.mark.parametrize("solve", SOLVERS.values(), ids=SOLVERS)
 pytestmark = pytest.mark.filterwarnings(
@@ -197,6 +206,7 @@ ENDLESS = {
     "separate": lambda: unmix.FastICA(algorithm="parallel", tol=0, max_iter=10**9).fit(
         noise(10**4, 20)
     ),
+    "room": lambda: unmix.ConvolutiveICA(n_iter=10**9).fit(noise(10**4, 2)),
     "cluster": lambda: unmix.BayesianGaussianMixture(tol=0, max_iter=10**9).fit(noise(10**4, 9)),
     "regress": lambda: unmix.BayesianRidge(tol=0, max_iter=10**9).fit(noise(99, 9), noise(99)),
     "simulate": lambda: unmix.simulate(unmix.DetectionSweep((4, 4), "qpsk", 90), trials=10**12),

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._separate import DELAYED, separate, separate_convolutive, why_not_separated
+from .._separate import DELAYED, STEADY, separate, separate_convolutive, why_not_separated
 from ..io import AUDIO, Recording
 from ._ica_model import Filters, IcaModel, Matrices
 
@@ -88,7 +88,8 @@ def fit(
 
 
 def _fit_room(table: NDArray[Any], names: list[str], reason: str, options: dict[str, Any]) -> Fit:
-    filters, levels = separate_convolutive(
+    filters, levels, separated = separate_convolutive(
         table, n_components=options["n_components"], threads=options["threads"]
     )
-    return Fit(Filters(names, levels, filters), {"model": reason, "frame": filters.shape[-1]})
+    summary = {"model": reason, "frame": filters.shape[-1], "separated": separated}
+    return Fit(Filters(names, levels, filters), summary, None if separated else STEADY)

@@ -40,7 +40,8 @@ class Review:
         length = min(max(min(longest, len(self._good) // _LEAST_FRAMES), 16), len(self._good))
         count = min(len(self._good) // length, _MOST_FRAMES)
         starts = np.linspace(0, len(self._good) - length, count).astype(int)
-        return self._good[starts[:, None] + np.arange(length)]
+        frames: NDArray[np.intp] = self._good[starts[:, None] + np.arange(length)]
+        return frames
 
     @functools.cached_property
     def _frequencies(self) -> NDArray[Any]:

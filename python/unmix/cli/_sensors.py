@@ -69,7 +69,8 @@ def head_positions(recording: Recording, used: Sequence[int]) -> NDArray[Any] | 
     flat: NDArray[Any] = (
         np.c_[x, y] * (np.arctan2(np.hypot(x, y), z) / (np.hypot(x, y) + 1e-30))[:, None]
     )
-    return flat / float(np.nanmax(np.hypot(*flat.T)))
+    flat /= np.nanmax(np.hypot(*flat.T))
+    return flat
 
 
 def _enough(positions: NDArray[Any]) -> NDArray[Any] | None:
@@ -99,6 +100,7 @@ def _from_names(names: Sequence[str]) -> NDArray[Any] | None:
         import mne
     except ImportError:
         return None
-    montage = mne.channels.make_standard_montage("standard_1005").get_positions()["ch_pos"]
-    standard = {name.lower(): position for name, position in montage.items()}
+    name = next(each for each in mne.channels.get_builtin_montages() if each.endswith("_1005"))
+    montage = mne.channels.make_standard_montage(name).get_positions()["ch_pos"]
+    standard = {label.lower(): position for label, position in montage.items()}
     return _enough(np.array([standard.get(label, [np.nan] * 3) for label in labels]))

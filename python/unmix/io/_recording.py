@@ -1,6 +1,7 @@
 """Channels against time, or against pixels."""
 
 import dataclasses
+import re
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +32,7 @@ class Recording(Table):
 
     def mark_bad(self, text: str, onset: float, duration: float | None) -> None:
         """Notes an annotation, in seconds from the first sample, if it says that data are bad."""
-        if text.lower().startswith("bad"):
+        if re.search(r"(^|/)bad", text, re.IGNORECASE):  # BrainVision puts a type before the text
             ends = (
                 max(round(time * (self.rate or 0)), 0) for time in (onset, onset + (duration or 0))
             )

@@ -49,7 +49,7 @@ def components(path: Path, shown: Components) -> None:
     for bank, first in enumerate(range(0, count, rows)):
         own = slice(first, min(first + rows, count))
         size = own.stop - first
-        spans = [(2.4, 1.7), (4.2, 4.2)] if maps is not None else [(1.4, 2.2), (3.7, 4.7)]
+        spans = [(1.9, 1.9), (4.1, 4.3)] if maps is not None else [(0.8, 2.4), (3.5, 4.9)]
         spectrum, trace, *head = (
             figure.add_axes(
                 (
@@ -60,7 +60,7 @@ def components(path: Path, shown: Components) -> None:
                 ),
                 yticks=[],
             )
-            for left, extent in spans + [(1.4, 0.9)] * (maps is not None)
+            for left, extent in spans + [(0.8, 0.9)] * (maps is not None)
         )
         _draw_spectra(spectrum, shown, own)
         _draw_traces(trace, shown, own)
