@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 import scipy.signal
-import sklearn.base
 
 import unmix
 from mixtures import draw_room, hear, load_audio, room_sir_db
@@ -55,7 +54,7 @@ def test_transform_is_the_convolution_with_the_filters(samples):
 def test_units_offsets_layout_and_precision_do_not_matter():
     expected = unmix.ConvolutiveICA().fit_transform(X)
     changed = np.asfortranarray(X * [1, 1e-9], np.float32)
-    found = sklearn.base.clone(unmix.ConvolutiveICA()).fit(changed + [3, 0]).transform(changed)
+    found = unmix.ConvolutiveICA().fit(changed + np.array([3, 0])).transform(changed)
     assert found.dtype == np.float32
     np.testing.assert_allclose(found, expected, atol=1e-2)
 
