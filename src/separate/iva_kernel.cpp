@@ -1,4 +1,4 @@
-// The steps that convolutive.cpp numbers, compiled once for each instruction set.
+// The steps that auxiva.h numbers, compiled once for each instruction set.
 #include "core/scratch.h"
 #include "separate/iva.h"
 #include "simd/product.h"

@@ -1,10 +1,7 @@
-// The driver: checks a call, fits without the glitches, and puts the sources in a fixed order.
+// The driver: checks a call, fits, and puts the sources in a fixed order.
 #include <numeric>
 
-#include "separate/adaptive.h"
-#include "separate/diagnostics.h"
-#include "separate/glitches.h"
-#include "simd/random.h"
+#include "separate/fit.h"
 
 namespace unmix {
 namespace {
@@ -41,29 +38,6 @@ void check(const ArrayView& data, const SeparateOptions& options) {
   if (is_complex(data.type()) && (options.score || options.adaptive))
     refuse("an adaptive score, or your own, needs real data");
   if (options.score && options.adaptive) refuse("give either your own score or an adaptive one");
-}
-
-Matrix random_start(Index size, std::size_t parts, std::uint64_t seed, std::uint32_t restart) {
-  Matrix start(size, size);
-  RandomStream(seed, restart).fill_normal(start.data(), start.size());
-  return parts == 2 ? as_real(as_complex(start)) : start;
-}
-
-Matrix given_start(const SeparateOptions& options, Index size, std::size_t parts) {
-  const Index count = size / static_cast<Index>(parts);
-  const Index given = std::ssize(options.start);
-  if (given < count * count || (options.keeps_order && given != count * count))
-    refuse("w_init must have shape ", Shape(count, count), ", since X has that many components");
-  const Matrix start = Matrix::Map(options.start.data(), count, count).transpose();
-  if (!inverse_factor(outer(start, start))) refuse("w_init must be finite and of full rank");
-  return parts == 2 ? as_real(ComplexMatrix(start.cast<std::complex<double>>())) : start;
-}
-
-Matrix start_for(const WhiteData& data, const SeparateOptions& options, int restart = 0) {
-  const Index size = data.basis.to_white.rows();
-  return options.start.empty() || restart > 0
-             ? random_start(size, data.parts(), options.seed, restart)
-             : given_start(options, size, data.parts());
 }
 
 Separation::Values values_of(const RowMajor& matrix) {
@@ -118,25 +92,6 @@ std::vector<Index> arrange(const WhiteData& data, const Matrix& w, const Separat
   return order;
 }
 
-/// One fit to the rows that `data` has.
-struct Fit {
-  Fit(const WhiteData& data, const SeparateOptions& options)
-      : score{options.score                    ? Score::kCallers
-              : !data.recording->is_circular() ? Score::kCube
-                                               : static_cast<Score::Shape>(options.contrast),
-              options.alpha},
-        found(search(data, score, start_for(data, options), options)),
-        adapted(options.adaptive ? refine_with_own_scores(data, score, found.w) : std::nullopt),
-        diagnosis(diagnose(data, score, found, adapted)) {}
-
-  const Matrix& w() const { return adapted ? adapted->w : found.w; }
-
-  Score score;
-  Solution found;
-  std::optional<Iterate> adapted;
-  Diagnosis diagnosis;
-};
-
 /// For each source, its mean |correlation| with the nearest source of each restart.
 Vector stability_of(const Fit& fit, const WhiteData& data, const SeparateOptions& options) {
   Vector sum = Vector::Zero(fit.diagnosis.interference.size());
@@ -165,68 +120,6 @@ Separation report(const Fit& fit, const WhiteData& data, const SeparateOptions& 
   return out;
 }
 
-class Separator {
- public:
-  Separator(const ArrayView& table, const SeparateOptions& options, int threads)
-      : table_(table),
-        options_(options),
-        threads_(threads),
-        data_(table, {}, options, threads),
-        missing_(data_.left_out) {}
-
-  Separation run() {
-    const Index full_rank = data_.rank;
-    if (options_.robust.value_or(options_.algorithm == IcaAlgorithm::kAuto)) peel_glitches();
-    Fit fit(data_, options_);
-    const auto take_back = [&](const auto& is_wanted) {
-      if (std::erase_if(glitches_, is_wanted) == 0) return;
-      whiten_without_glitches();
-      fit = Fit(data_, options_);
-    };
-    take_back([&](const Glitch& each) {
-      return is_signal(each, data_, fit.w(), fit.diagnosis.identifiable, data_.rank < full_rank);
-    });
-    // If nothing separates without them, they were all the signal there is.
-    take_back([&](const Glitch&) { return !fit.diagnosis.separated; });
-    Separation out = report(fit, data_, options_);
-    std::ranges::set_difference(data_.left_out, missing_, std::back_inserter(out.glitches));
-    return out;
-  }
-
- private:
-  void peel_glitches() {
-    constexpr int kMostRounds = 20;
-    for (int round = 0; round < kMostRounds && options_.whiten; ++round) {
-      const std::vector<Glitch> found = find_glitches(data_);
-      if (found.empty()) return;
-      glitches_.insert(glitches_.end(), found.begin(), found.end());
-      try {
-        whiten_without_glitches();
-      } catch (const std::invalid_argument&) {  // Nothing else varies
-        glitches_.clear();
-        return whiten_without_glitches();
-      }
-    }
-  }
-
-  void whiten_without_glitches() {
-    std::vector<std::size_t> rows = missing_;
-    for (const Glitch& glitch : glitches_)
-      rows.insert(rows.end(), glitch.rows.begin(), glitch.rows.end());
-    std::ranges::sort(rows);
-    rows.erase(std::unique(rows.begin(), rows.end()), rows.end());
-    data_.recording.reset();  // So that only one copy of the data is ever held
-    data_ = WhiteData(table_, std::move(rows), options_, threads_);
-  }
-
-  const ArrayView& table_;
-  const SeparateOptions& options_;
-  int threads_;
-  WhiteData data_;
-  std::vector<std::size_t> missing_;  ///< The rows that hold a NaN
-  std::vector<Glitch> glitches_;
-};
-
 RowMajor matrix_of(const ArrayView& array, const char* name) {
   if (array.rank() != 2) refuse(name, " has shape ", array.shape(), "; it must be a matrix");
   RowMajor matrix(array.shape()[0], array.shape()[1]);
@@ -249,8 +142,12 @@ Separation separate(const ArrayView& data, const SeparateOptions& options,
                     const Execution& execution) {
   check(data, options);
   Separation result;
-  run_tasks(1, 1, execution,
-            [&](std::size_t) { result = Separator(data, options, execution.threads).run(); });
+  run_tasks(1, 1, execution, [&](std::size_t) {
+    RobustFitter fitter(data, options, execution.threads);
+    const Fit fit = fitter.run();
+    result = report(fit, fitter.data(), options);
+    result.glitches = fitter.glitch_rows();
+  });
   return result;
 }
 

@@ -48,7 +48,8 @@ TEST_P(Separate, GlitchesAndMissingRowsAreLeftOut) {
   std::mt19937 random(2);
   std::vector<float> data = gaussians<float>(std::size_t{3} * 5003, random);
   for (float& value : data) value *= std::abs(value);
-  for (const std::size_t row : {0, 700, 5002}) std::fill_n(&data[3 * row], 3, 200.0F + row % 7);
+  for (const std::size_t row : {0, 700, 5002})
+    std::fill_n(&data[3 * row], 3, row == 700 ? -200.0F : 200.0F);
   for (std::size_t row = 1000; row < 1100; row += 3) data[3 * row + 1] = NAN;
   const Separation found = separate({data.data(), {5003, 3}});
   EXPECT_EQ(found.glitches, (std::vector<std::size_t>{0, 700, 5002}));
@@ -62,7 +63,7 @@ TEST_P(Separate, TwoSourcesHeardWithDelays) {
   std::mt19937 random(3);
   std::vector<double> sources = gaussians<double>(2 * kSamples, random);
   for (std::size_t i = 0; i < sources.size(); ++i)
-    sources[i] *= i / (i % 2 == 0 ? 3400 : 2200) % 2 == 0 ? 1 + i % 2 : 0.05;
+    sources[i] *= i / (i % 2 == 0 ? 3400 : 2200) % 2 == 0 ? (i % 2 == 0 ? 1.0 : 2.0) : 0.05;
   std::vector<double> room(std::size_t{3} * 2 * 16);
   for (std::size_t m = 0; m < 3; ++m) room[32 * m + 8 + 2 * m] = room[32 * m + 16 + 8 - m] = 1;
   const std::vector<double> heard =
