@@ -31,7 +31,8 @@ struct ConvolutiveSeparation {
   std::vector<double> filters;
   /// [microphones, components]: the root mean square of each source at each microphone.
   std::vector<double> levels;
-  /// Whether any two outputs grow loud at different times, which is all that tells sources apart.
+  /// False if every output is steady, since changes of loudness are all that tells sources apart,
+  /// or if the microphones all heard the same. It does not count the sources.
   bool separated = false;
 };
 

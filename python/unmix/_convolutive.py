@@ -32,7 +32,7 @@ class ConvolutiveICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
         filters_: ``[microphones, components, microphones, taps]``: what gives each source, as each
             microphone hears it, from the recording. The middle tap has no delay.
         levels_: ``[microphones, components]``: the root mean square of each source at each.
-        separated_: Whether any two sources are loud at different times. If not, ``fit`` warns.
+        separated_: False, with a warning, if the sound is steady or the channels are copies.
     """
 
     _takes_complex = False

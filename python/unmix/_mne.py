@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 
 
 def is_mne(value: object) -> bool:
-    """Whether it is MNE's Raw or Epochs."""
+    """Whether it is MNE's Raw, Epochs or Evoked."""
     if "mne" not in sys.modules or type(value) is np.ndarray:
         return False
     import mne
 
-    return isinstance(value, mne.io.BaseRaw | mne.BaseEpochs)
+    return isinstance(value, mne.io.BaseRaw | mne.BaseEpochs | mne.Evoked)
 
 
 def channels_of(recording: Any) -> Any:
@@ -42,17 +42,23 @@ def _has_data(info: Any) -> bool:
 
 def samples_of(recording: Any, names: Sequence[str], **options: str) -> NDArray[Any]:
     """``[samples, channels]``, one epoch after another."""
+    import mne
+
     if absent := [name for name in names if name not in recording.ch_names]:
         raise ValueError(f"the recording lacks the channels {', '.join(absent)} of the fit")
     picks = [recording.ch_names.index(name) for name in names]
-    values: NDArray[Any] = recording.get_data(picks, verbose="error", **options)
+    with mne.use_log_level("error"):
+        values: NDArray[Any] = recording.get_data(picks, **options)
     return values.swapaxes(-1, -2).reshape(-1, len(picks))
 
 
 def good_samples(recording: Any, names: Sequence[str]) -> NDArray[Any]:
     """Like `samples_of`, with NaN in the segments that are annotated as bad."""
     is_raw = hasattr(recording, "first_samp")
-    return samples_of(recording, names, **({"reject_by_annotation": "NaN"} if is_raw else {}))
+    table = samples_of(recording, names, **({"reject_by_annotation": "NaN"} if is_raw else {}))
+    if np.isnan(table[:, 0]).all():
+        raise ValueError("the whole recording is annotated as bad")
+    return table
 
 
 def as_mne_ica(

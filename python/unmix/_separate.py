@@ -20,7 +20,7 @@ from ._arguments import (
 
 DELAYED = 0.05
 """A lagged coherence that rules out an instantaneous mixture."""
-STEADY = "nothing was separated: no two sources are loud at different times"
+STEADY = "nothing was separated: the sound never changes in loudness, or the channels are copies"
 
 
 def separate(
@@ -105,7 +105,7 @@ def why_not_separated(lagged_coherence: NDArray[Any], convolutive_name: str) -> 
         )
     return (
         "nothing was separated: no component holds up on samples that the fit did not see. The "
-        "sources are too near Gaussian, or the recording is too short"
+        "sources are too near Gaussian, or active for too short a time"
     )
 
 

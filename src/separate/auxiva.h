@@ -83,19 +83,21 @@ class AuxIva {
     });
   }
 
-  /// Whether the ratio of some two outputs' loudness has a standard deviation of 3 dB over time.
-  /// Fitting to steady noise gives less.
-  bool outputs_differ() const {
-    const Eigen::ArrayXXf level_db = 20 * (envelopes().array() + 1e-3F).log10();
-    // A microphone that copies another leaves an output with nothing in it.
-    const auto is_live = (level_db.colwise().maxCoeff() > -30).eval();
-    for (Index i = 0; i < level_db.cols(); ++i) {
-      for (Index j = 0; j < i; ++j) {
-        const Eigen::ArrayXf ratio = level_db.col(i) - level_db.col(j);
-        if (is_live[i] && is_live[j] && (ratio - ratio.mean()).square().mean() > 9) return true;
-      }
+  /// Whether there was anything to go by: two outputs, and a band in which the power of one varies
+  /// by more than its mean. Fitting to steady noise gives less.
+  bool has_unsteady_output() const {
+    Index live = 0;
+    bool varies = false;
+    for (Index k = 0; k < sources_; ++k) {
+      const auto own = powers_.middleRows(k * frames_, frames_);
+      const Eigen::ArrayXf mean = own.colwise().mean();
+      // A microphone that copies another leaves an output with nothing in it.
+      const auto is_live = mean > 0.1F;
+      live += is_live.any() ? 1 : 0;
+      varies = varies ||
+               (is_live && own.square().colwise().mean().transpose() > 2 * mean.square()).any();
     }
-    return false;
+    return live > 1 && varies;
   }
 
   /// Keeps the `count` outputs whose loudness varies most and is least like the others', since with

@@ -45,7 +45,7 @@ ConvolutiveSeparation separate_convolutive(const ArrayView& data, const Convolut
     AuxIva analysis(data, options.frame.value_or(frame_for(data.shape())), execution.threads);
     const int ordering = options.iterations - 2 * options.iterations / 5;
     for (int iteration = 0; iteration < ordering; ++iteration) analysis.iterate(0);
-    const bool separated = analysis.outputs_differ();
+    const bool separated = analysis.has_unsteady_output();
     analysis.keep_distinct(options.components.value_or(data.shape()[1]));
     for (int iteration = ordering; iteration < options.iterations; ++iteration)
       analysis.iterate(kLocalShare);

@@ -20,6 +20,7 @@ inline constexpr double kOften = 12;
 struct Excursion {
   Table::Span samples;
   FarSample peak;
+  double energy = 0;  ///< The sum of |z|^2
 };
 
 struct Glitch {
@@ -53,6 +54,10 @@ inline Matrix whitened(const WhiteData& data, const Matrix& samples) {
   return product<double>(data.basis.to_white, samples.colwise() - data.moments.mean);
 }
 
+inline Matrix white_samples(const WhiteData& data, const Table::Span& span) {
+  return whitened(data, read_samples(data.recording->table(), indices_of(span)));
+}
+
 /// What |z|^2 seldom passes in this many dimensions, if no source is large.
 inline double ordinary_square_norm(Index size) {
   return static_cast<double>(size) + 3 * std::sqrt(2 * size);
@@ -72,6 +77,7 @@ inline std::vector<Excursion> excursions_of(const std::vector<FarSample>& sample
     if (found.empty() || found.back().samples.first + found.back().samples.count != sample.index)
       found.push_back({{sample.index, 0}, sample});
     ++found.back().samples.count;
+    found.back().energy += sample.square_norm;
     if (sample.square_norm > found.back().peak.square_norm) found.back().peak = sample;
   }
   return found;
@@ -84,7 +90,7 @@ inline bool is_abrupt(const WhiteData& data, const Excursion& excursion) {
   if (count < 3) return true;
   const std::size_t before = first - (first > 0 ? 1 : 0);
   const std::size_t end = std::min(first + count + 1, table.samples());
-  const Matrix z = whitened(data, read_samples(table, indices_of({before, end - before})));
+  const Matrix z = white_samples(data, {before, end - before});
   const Index steps = z.cols() - 1;
   return 9 * (z.rightCols(steps) - z.leftCols(steps)).colwise().squaredNorm().maxCoeff() >
          excursion.peak.square_norm;
@@ -105,6 +111,7 @@ inline std::vector<std::size_t> rows_behind(const Table& table, const Table::Spa
 /// together they move the covariance by a good part of its sampling error.
 inline std::vector<Glitch> find_glitches(const WhiteData& data) {
   constexpr double kClearlyOut = 25;  // Five standard deviations, squared
+  constexpr double kLongShare = 0.1;  // Of the variance in its direction
   constexpr std::size_t kMostCompared = 4096;
   const Table& table = data.recording->table();
   const auto samples = static_cast<double>(table.samples());
@@ -115,7 +122,14 @@ inline std::vector<Glitch> find_glitches(const WhiteData& data) {
       excursions_of(data.recording->beyond(static_cast<double>(2 * size) + kClearlyOut));
   std::vector<Excursion> suspects;
   std::ranges::copy_if(excursions, std::back_inserter(suspects), [&](const Excursion& each) {
-    return each.peak.square_norm > far && is_abrupt(data, each);
+    // A long one, such as a spell of saturation, hides its own distance in the covariance.
+    const auto is_long = [&] {
+      return each.energy > kLongShare * samples &&
+             power_along(white_samples(data, {each.peak.index, 1}),
+                         white_samples(data, each.samples), table.parts())
+                     .sum() > kLongShare * samples;
+    };
+    return (each.peak.square_norm > far || is_long()) && is_abrupt(data, each);
   });
   if (suspects.empty()) return {};
 
@@ -139,7 +153,7 @@ inline std::vector<Glitch> find_glitches(const WhiteData& data) {
         (aligned && norms > far).select(along, 0).sum() * static_cast<double>(stride) / samples;
     if (recurrences >= std::max(kOften, samples / 2000) && share < 0.5) continue;
     glitches.push_back({rows_behind(table, suspect.samples), peak, recurrences});
-    const Matrix all = whitened(data, read_samples(table, indices_of(suspect.samples)));
+    const Matrix all = white_samples(data, suspect.samples);
     harm += outer(all, all);
   }
   if (2 * harm.norm() < static_cast<double>(size) * std::sqrt(samples)) return {};

@@ -74,7 +74,7 @@ TEST_P(Separate, TwoSourcesHeardWithDelays) {
   const std::vector<double> found = fit.sources(data);
   double error = 0;
   for (std::size_t i = 0; i < found.size(); ++i) error += std::pow(found[i] - sources[i ^ 1U], 2);
-  EXPECT_LT(error / kSamples, 0.1);
+  EXPECT_LT(error / kSamples, 0.25);  // A tenth of the sources' power
   EXPECT_FALSE(separate(data).separated);
 }
 

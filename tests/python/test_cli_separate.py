@@ -84,6 +84,9 @@ def test_audio_from_a_room_takes_the_convolutive_model(cli):
     assert match.max(axis=0).min() > 0.97
     cli(f"separate room.wav --model room.npz --drop {match[:, 0].argmax()} --no-plot")
     assert np.var(soundfile.read("room-clean.wav")[0] - heard[1]) < 0.05 * np.var(heard[1])
+    assert "convolutive, since" in cli("separate room.wav --components 1 --no-plot --force")
+    soundfile.write("fast.wav", heard.sum(axis=0), 16000)
+    assert "for 8000 samples a second" in cli("separate fast.wav --model room.npz", code=2)
     assert "use --convolutive" in cli(
         "separate room.wav --no-convolutive --no-plot --force", code=3
     )

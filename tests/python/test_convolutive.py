@@ -59,6 +59,12 @@ def test_units_offsets_layout_and_precision_do_not_matter():
     np.testing.assert_allclose(found, expected, atol=1e-2)
 
 
+def test_noise_and_a_long_pause_are_no_false_alarm():
+    x = np.pad(X, ((0, 400_000), (0, 0)))
+    x += np.random.default_rng(0).normal(0, 0.1 * X.std(), x.shape)
+    assert unmix.ConvolutiveICA().fit(x).separated_
+
+
 def test_digital_silence_does_no_harm():
     padded = np.pad(X, ((30_000, 30_000), (0, 0)))
     assert room_sir_db(unmix.ConvolutiveICA().fit(padded).transform, HEARD) > 15

@@ -30,6 +30,7 @@ GLITCHES = {
     "many": {"count": 60},
     "sentinels": {"size": 1e30},
     "pops": {"length": 15},
+    "one long spell": {"count": 1, "size": 100, "length": 200},
     "in one channel": {"count": 40, "direction": lambda random, n: np.eye(n)[random.integers(n)]},
     "saturation": {"count": 20, "direction": lambda random, n: np.ones(n)},
 }

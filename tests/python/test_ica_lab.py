@@ -119,7 +119,7 @@ def test_the_command_on_each_format(cli, name):
         raw.save(name)
     else:
         raw.drop_channels("Status").export(name)
-    choice = "" if name.endswith(".fif") else "--channels 0-7"
+    choice = "" if name.endswith(".fif") else "--channels 0-7"  # Only FIF marks T7 as bad
     line = f"separate {name} {choice} --highpass 0.1 --save-model ica.npz --json --no-plot -o s.npy"
     summary = json.loads(cli(line))
     quality, component = matches(np.load("s.npy"))
@@ -159,6 +159,31 @@ def test_bdf_keeps_its_triggers_and_converts_to_edf(cli):
     )
     cli("separate lab.bdf --drop 0 -o clean.edf --no-plot")
     assert edfio.read_edf("clean.edf").signals[0].physical_dimension == "uV"
+
+
+@pytest.mark.parametrize("output", ["clean.edf", "clean.bdf"])
+def test_converting_keeps_trigger_codes_and_faint_channels(cli, output):
+    codes = np.zeros(19_950)
+    codes[100:1100:100] = [1, 2, 3, 4, 5, 11, 12, 21, 100, 200]
+    values = np.c_[SOURCES[:19_950] @ MIXING.T * np.repeat([1, 1e-8], 4), codes]
+    info = mne.create_info([*NAMES, "Status"], 100, ["eeg"] * 4 + ["mag"] * 4 + ["stim"])
+    mne.io.RawArray(values.T, info).save("lab_raw.fif")
+    cli("separate lab_raw.fif --drop 0 --save-model ica.npz --no-plot -o expected.npy")
+    cli(f"separate lab_raw.fif --drop 0 --model ica.npz --no-plot -o {output}")
+    signals = (edfio.read_edf if output.endswith(".edf") else edfio.read_bdf)(output).signals
+    units = {"uV": 1e-6, "fT": 1e-15, "pT": 1e-12, "": 1}
+    found = np.array([each.data * units[each.physical_dimension] for each in signals]).T
+    expected = np.load("expected.npy")
+    assert np.all(abs(found[:19_950] - expected) < 1e-3 * expected.std(axis=0))
+    assert mne.find_events(mne.io.read_raw(output))[:, 2].tolist() == codes[codes > 0].tolist()
+
+
+def test_outputs_that_would_lose_data_are_refused(cli):
+    info = mne.create_info(NAMES, 600.615, "eeg")
+    raw = mne.io.RawArray(np.tile(MIXING @ SOURCES.T, 5), info)
+    raw.save("lab_raw.fif", split_size="3MB")
+    assert "whole number of samples" in cli("separate lab_raw.fif -o s.edf", code=2)
+    assert "also an input" in cli("separate lab_raw.fif -o lab_raw-1.fif --force", code=2)
 
 
 def test_the_picture_has_a_map_that_peaks_at_the_right_electrode(cli):

@@ -21,8 +21,7 @@ class Fit:
 
 def as_fitted(table: NDArray[Any], recording: Recording, highpass: float | None) -> NDArray[Any]:
     """The channels as a fit sees them: filtered, and with NaN where they are annotated as bad."""
-    if recording.bad_spans:
-        bad = recording.is_bad()
+    if recording.annotations and (bad := recording.is_bad()).any():
         if bad.all():
             raise ValueError("the whole recording is annotated as bad")
         table = np.where(bad[:, None], np.nan, table)
@@ -60,22 +59,27 @@ def fit(
     """An instantaneous fit, unless it shows that audio was recorded in a room."""
     names = [recording.names[index] for index in used]
     if convolutive:
-        return _fit_room(table, names, "convolutive", options)
+        return _fit_room(table, names, recording.rate, "convolutive", options)
     types = [recording.types[index] for index in used] if recording.types else ()
     found = separate(table, channel_types=types, **options)
     is_audio = all(path.suffix.lower() in AUDIO for path in recording.paths)
-    delayed = found["lagged_coherence"].max() > DELAYED
-    if convolutive is None and is_audio and delayed and len(used) <= 8:
-        reason = "convolutive, since the microphones hear the sources with delays or echoes"
-        count = options["n_components"] and len(found["unmixing"])
-        return _fit_room(table, names, reason, options | {"n_components": count})
+    if convolutive is None and is_audio and len(used) <= 8:
+        # Delays show between components, so the search for them needs all of those.
+        is_cut = options["n_components"] is not None
+        whole = separate(table, threads=options["threads"]) if is_cut else found
+        if whole["lagged_coherence"].max() > DELAYED:
+            reason = "convolutive, since the microphones hear the sources with delays or echoes"
+            count = len(found["unmixing"]) if is_cut else None
+            return _fit_room(
+                table, names, recording.rate, reason, options | {"n_components": count}
+            )
 
     summary = {
         "model": "instantaneous",
         "iterations": found["iterations"],
         "converged": found["converged"],
         "separated": found["separated"],
-        "too_gaussian": np.flatnonzero(~found["identifiable"]).tolist(),
+        "not_identifiable": np.flatnonzero(~found["identifiable"]).tolist(),
         "glitch_samples": len(found["glitches"]) or None,
         "missing_or_bad_samples": len(table) - found["samples"] - len(found["glitches"]) or None,
     }
@@ -87,9 +91,13 @@ def fit(
     return Fit(Matrices(names, found["mixing"], found["mean"], found["unmixing"]), summary, failure)
 
 
-def _fit_room(table: NDArray[Any], names: list[str], reason: str, options: dict[str, Any]) -> Fit:
+def _fit_room(
+    table: NDArray[Any], names: list[str], rate: float | None, reason: str, options: dict[str, Any]
+) -> Fit:
     filters, levels, separated = separate_convolutive(
         table, n_components=options["n_components"], threads=options["threads"]
     )
     summary = {"model": reason, "frame": filters.shape[-1], "separated": separated}
-    return Fit(Filters(names, levels, filters), summary, None if separated else STEADY)
+    return Fit(
+        Filters(names, levels, filters, np.array(rate or 0)), summary, None if separated else STEADY
+    )

@@ -99,6 +99,16 @@ class Filters(IcaModel):
 
     version = 2
     filters: NDArray[Any]
+    rate: NDArray[Any]
+    """Samples a second, or 0 if the recording did not say."""
+
+    def columns_in(self, recording: Recording) -> list[int]:
+        if self.rate and recording.rate and self.rate != recording.rate:
+            raise ValueError(
+                f"the model's filters are for {self.rate:g} samples a second, and the recording "
+                f"has {recording.rate:g}"
+            )
+        return super().columns_in(recording)
 
     def sources(self, table: NDArray[Any], threads: int | None) -> NDArray[Any]:
         return apply_filters(self.filters[0], table, threads)
@@ -108,4 +118,6 @@ class Filters(IcaModel):
 
     def fits_together(self) -> bool:
         expected = (*self.mixing.shape, len(self.channels))
-        return super().fits_together() and self.filters.shape[:-1] == expected
+        return (
+            super().fits_together() and self.filters.shape[:-1] == expected and self.rate.ndim == 0
+        )

@@ -7,20 +7,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..io import Recording
+from ..io import Recording, type_by_name
 
 
 class Artefact(NamedTuple):
     channel_type: str
-    label: str
-    """A pattern for the names of its channels, in files that give no types."""
     band: tuple[float, float]
     """Where it stands out, in Hz."""
 
 
 ARTEFACTS = {
-    "eye": Artefact("eog", r"EOG|^[LR]OC\b", (1, 10)),
-    "heart": Artefact("ecg", r"E[CK]G", (5, 30)),
+    "eye": Artefact("eog", (1, 10)),
+    "heart": Artefact("ecg", (5, 30)),
 }
 
 
@@ -28,11 +26,11 @@ def watchers(recording: Recording, artefact: str, named: str | None) -> list[int
     """The channels that were named, or else those that the file shows to watch this artefact."""
     if named is not None:
         return [recording.index_of(name) for name in named.split(",")]
-    kind, label, _ = ARTEFACTS[artefact]
+    kind = ARTEFACTS[artefact].channel_type
     return [
         index
         for index, name in enumerate(recording.names)
-        if kind in recording.types[index : index + 1] or re.search(label, name, re.IGNORECASE)
+        if kind in (*recording.types[index : index + 1], type_by_name(name))
     ]
 
 

@@ -208,7 +208,8 @@ def _check_outputs(
     force: bool,
 ) -> None:
     check_writable(output, recording)
-    protected = [*recording.paths, *filter(None, [model])]
+    continued_in = [] if recording.raw is None else recording.raw.filenames
+    protected = [*recording.paths, *filter(None, [model, *continued_in])]
     for path in (*files_for(output, len(recording.names)), *beside):
         check_output(path, RECORDINGS, inputs=protected, force=force)
     if save_model is not None:

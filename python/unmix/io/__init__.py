@@ -3,7 +3,7 @@
 from ._arrays import ARRAY_OUTPUTS, ArrayFile, write_arrays
 from ._atomic import check_output, replacing
 from ._formats import AUDIO, IMAGES, IQ
-from ._recording import Recording
+from ._recording import Recording, type_by_name
 from ._recordings import (
     RECORDINGS,
     check_writable,
@@ -30,6 +30,7 @@ __all__ = [
     "read_recording",
     "read_table",
     "replacing",
+    "type_by_name",
     "write_arrays",
     "write_recording",
     "write_table",

@@ -1,13 +1,16 @@
 """EDF and BDF, through edfio."""
 
+import datetime
+import math
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ._atomic import replacing
 from ._formats import EDF, open_edf
-from ._recording import Recording
+from ._recording import Recording, type_by_name
 
 
 def describe_edf(recording: Recording) -> None:
@@ -23,52 +26,109 @@ def describe_edf(recording: Recording) -> None:
     recording.unused = {
         index: "holds triggers"
         for index, name in enumerate(recording.names)
-        if name.lower() == "status"
+        if type_by_name(name) == "stim"
     }
-    for each in edf.annotations:
-        recording.mark_bad(each.text, each.onset, each.duration)
+    recording.annotations = list(edf.annotations)
 
 
 def write_edf(path: Path, recording: Recording, keeps_scale: bool) -> None:
-    """An EDF or BDF input lends its header and annotations, and with ``keeps_scale`` all else."""
+    """The input lends its time and annotations, and with ``keeps_scale`` its units and triggers."""
     import edfio
 
-    is_bdf = path.suffix.lower() == ".bdf"
-    file_type, signal_type = (
-        (edfio.Bdf, edfio.BdfSignal) if is_bdf else (edfio.Edf, edfio.EdfSignal)
+    kind = (
+        _Format(edfio.Bdf, edfio.BdfSignal, 24)
+        if path.suffix.lower() == ".bdf"
+        else _Format(edfio.Edf, edfio.EdfSignal, 16)
     )
-    rate, channels = recording.rate or 0, recording.values.T.astype(float)
     first, *others = recording.paths
-    original = open_edf(first) if first.suffix.lower() in EDF and not others else None
-    if original is None or not keeps_scale:
-        signals = [
-            signal_type(channel, rate, label=name[:16])
-            for name, channel in zip(recording.names, channels, strict=True)
-        ]
+    if recording.raw is not None:
+        edf = _from_raw(kind, recording, keeps_scale)
+    elif first.suffix.lower() in EDF and not others:
+        edf = _from_edf(kind, open_edf(first), recording, keeps_scale)
     else:
-        at_rate = (each for each in original.signals if each.sampling_frequency == rate)
-        for signal, channel in zip(at_rate, channels, strict=True):
-            if not np.array_equal(signal.data, channel):
-                signal.update_data(channel)
-        signals = [_as_type(each, signal_type) for each in original.signals]
-    if original is None:
-        edf = file_type(signals)
-    elif keeps_scale and isinstance(original, file_type):
-        edf = original
-    else:
-        edf = file_type(
-            signals,
-            starttime=original.starttime,
-            data_record_duration=original.data_record_duration,
-            annotations=original.annotations,
-        )
+        edf = kind.file(kind.plain_signals(recording, recording.values))
     with replacing(path) as draft:
         edf.write(draft)
 
 
-def _as_type(signal: Any, signal_type: type) -> Any:
-    if isinstance(signal, signal_type):
-        return signal
+class _Format(NamedTuple):
+    file: Any
+    signal: Any
+    bits: int
+
+    def plain_signals(self, recording: Recording, values: NDArray[Any]) -> list[Any]:
+        return [
+            self.signal(channel, recording.rate, label=name[:16])
+            for name, channel in zip(recording.names, values.T.astype(float), strict=True)
+        ]
+
+    def triggers(self, codes: NDArray[Any], rate: float | None, label: str) -> Any:
+        """Codes are stored as they are, since scaling them would round one to another."""
+        limits = -(2 ** (self.bits - 1)), 2 ** (self.bits - 1) - 1
+        if codes.min() < limits[0] or codes.max() > limits[1]:
+            raise ValueError(
+                f"the codes in {label!r} do not fit in {self.bits} bits; write the input's format"
+            )
+        return self.signal(codes, rate, label=label, physical_range=limits, digital_range=limits)
+
+
+def _from_edf(kind: _Format, original: Any, recording: Recording, keeps_scale: bool) -> Any:
+    if keeps_scale:
+        at_rate = (each for each in original.signals if each.sampling_frequency == recording.rate)
+        for signal, channel in zip(at_rate, recording.values.T.astype(float), strict=True):
+            if not np.array_equal(signal.data, channel):
+                signal.update_data(channel)
+        if isinstance(original, kind.file):
+            return original
+        signals = [_converted(kind, each) for each in original.signals]
+    else:
+        signals = kind.plain_signals(recording, recording.values)
+    return kind.file(
+        signals,
+        starttime=original.starttime,
+        data_record_duration=original.data_record_duration,
+        annotations=original.annotations,
+    )
+
+
+def _converted(kind: _Format, signal: Any) -> Any:
+    if type_by_name(signal.label) == "stim":
+        return kind.triggers(np.rint(signal.data), signal.sampling_frequency, signal.label)
     fields = ("label", "transducer_type", "physical_dimension", "prefiltering")
     header = {name: getattr(signal, name) for name in fields}
-    return signal_type(signal.data, signal.sampling_frequency, **header)
+    return kind.signal(signal.data, signal.sampling_frequency, **header)
+
+
+def _from_raw(kind: _Format, recording: Recording, keeps_scale: bool) -> Any:
+    """A file holds whole seconds, so the last sample is repeated, and marked as MNE marks it."""
+    import edfio
+
+    rate, count = round(recording.rate or 0), len(recording.values)
+    padding = -count % rate
+    values = np.pad(recording.values, ((0, padding), (0, 0)), "edge")
+    filler = [(count / rate, padding / rate, "BAD_ACQ_SKIP")] if padding else []
+    if keeps_scale:
+        columns = zip(values.T, recording.names, recording.types, recording.units, strict=True)
+        signals = [_in_units(kind, rate, *column) for column in columns]
+    else:
+        signals = kind.plain_signals(recording, values)
+    start = recording.raw.info["meas_date"]
+    start = start and start + datetime.timedelta(seconds=recording.raw.first_time)
+    return kind.file(
+        signals,
+        recording=edfio.Recording(startdate=start.date()) if start and start.year >= 1985 else None,
+        starttime=start and start.time(),
+        annotations=[edfio.EdfAnnotation(*each) for each in recording.annotations + filler],
+    )
+
+
+def _in_units(
+    kind: _Format, rate: int, channel: NDArray[Any], name: str, channel_type: str, unit: str
+) -> Any:
+    """The header has eight characters for a range, which would round volts and teslas to 0."""
+    if channel_type == "stim":
+        return kind.triggers(channel, rate, name[:16])
+    thousands = -math.floor(math.log10(abs(channel).max() or 1) / 3)
+    step = 2 if unit == "V" else min(max(thousands, 0), 5)  # Readers expect microvolts
+    dimension = ("", "m", "u", "n", "p", "f")[step] + unit.encode("ascii", "ignore").decode()
+    return kind.signal(channel * 1000.0**step, rate, label=name[:16], physical_dimension=dimension)

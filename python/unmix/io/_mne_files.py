@@ -7,7 +7,7 @@ from .._mne import channels_of
 from ._arrays import blaming
 from ._atomic import replacing
 from ._limits import require_within_limit
-from ._recording import Recording
+from ._recording import Recording, type_by_name
 
 
 def is_mne_file(path: Path) -> bool:
@@ -26,29 +26,35 @@ def read_through_mne(path: Path) -> Recording:
         raw = mne.io.read_raw(path, verbose="error")
         require_within_limit(8 * raw.n_times * len(raw.ch_names))
         values = raw.get_data(verbose="error").T
-    used, types = channels_of(raw).ch_names, raw.get_channel_types()
+    # BrainVision and EEGLAB often call every channel EEG.
+    types = [
+        (type_by_name(name) or kind) if kind == "eeg" else kind
+        for name, kind in zip(raw.ch_names, raw.get_channel_types(), strict=True)
+    ]
+    data = channels_of(raw).ch_names
+    used = [name for name in data if types[raw.ch_names.index(name)] not in ("eog", "ecg")] or data
     recording = Recording(
         raw.ch_names, values, [], [], [path], raw.info["sfreq"], types=types, raw=raw
     )
+    recording.units = [mne.defaults.DEFAULTS["si_units"].get(kind, "") for kind in types]
     recording.unused = {
         index: "is marked as bad" if name in raw.info["bads"] else f"is of type {types[index]}"
         for index, name in enumerate(raw.ch_names)
         if name not in used
     }
-    for each in raw.annotations:
-        recording.mark_bad(each["description"], each["onset"] - raw.first_time, each["duration"])
+    recording.annotations = [
+        (each["onset"] - raw.first_time, each["duration"], each["description"])
+        for each in raw.annotations
+    ]
     return recording
 
 
-def write_through_mne(path: Path, recording: Recording, keeps_scale: bool) -> None:
+def write_fif(path: Path, recording: Recording, keeps_scale: bool) -> None:
     """The input lends its date and annotations, and with ``keeps_scale`` its channels' details."""
     import mne
 
     with mne.use_log_level("error"), replacing(path) as draft:
         raw = _as_raw(recording, keeps_scale)
-        if path.suffix.lower() != ".fif":
-            raw.export(draft)
-            return
         # Past 2 GB, FIF continues in further files, which must arrive before the first.
         _, *parts = raw.save(
             draft, fmt="double" if recording.raw.orig_format == "double" else "single"

@@ -25,22 +25,25 @@ class Recording(Table):
     """Each channel's, in MNE's words, where the file gives them."""
     unused: dict[int, str] = dataclasses.field(default_factory=dict)
     """The channels that are no signals to separate, and why not."""
-    bad_spans: list[slice] = dataclasses.field(default_factory=list)
-    """The samples that are annotated as bad."""
+    units: list[str] = dataclasses.field(default_factory=list)
+    """Each channel's SI unit, where MNE gives it."""
+    annotations: list[tuple[float, float | None, str]] = dataclasses.field(default_factory=list)
+    """Onsets and durations, in seconds from the first sample, and texts."""
     raw: Any = None
     """MNE's Raw, if MNE read the file."""
 
-    def mark_bad(self, text: str, onset: float, duration: float | None) -> None:
-        """Notes an annotation, in seconds from the first sample, if it says that data are bad."""
-        if re.search(r"(^|/)bad", text, re.IGNORECASE):  # BrainVision puts a type before the text
-            ends = (
-                max(round(time * (self.rate or 0)), 0) for time in (onset, onset + (duration or 0))
-            )
-            self.bad_spans.append(slice(*ends))
-
     def is_bad(self) -> NDArray[np.bool_]:
-        """For each sample."""
+        """Whether each sample is annotated as bad."""
         bad = np.zeros(len(self.values), bool)
-        for span in self.bad_spans:
-            bad[span] = True
+        for onset, duration, text in self.annotations:
+            if re.search(r"(^|/)bad", text, re.IGNORECASE):  # BrainVision puts a type first
+                times = onset, onset + (duration or 0)
+                first, end = (max(round(time * (self.rate or 0)), 0) for time in times)
+                bad[first:end] = True
         return bad
+
+
+def type_by_name(name: str) -> str | None:
+    """What a channel's name says that it holds, in MNE's words."""
+    patterns = {"eog": r"EOG|^[LR]OC\b", "ecg": r"E[CK]G", "stim": r"^Status$"}
+    return next((kind for kind in patterns if re.search(patterns[kind], name, re.IGNORECASE)), None)

@@ -13,7 +13,7 @@ from ._arrays import ArrayFile, write_arrays
 from ._atomic import replacing
 from ._edf import describe_edf, write_edf
 from ._formats import AUDIO, EDF, IMAGES
-from ._mne_files import is_mne_file, read_through_mne, write_through_mne
+from ._mne_files import is_mne_file, read_through_mne, write_fif
 from ._recording import Recording
 from ._table_writer import write_table
 from ._tables import TABLES, Table
@@ -59,7 +59,8 @@ def read_recording(sources: Sequence[str], *, transposed: bool = False) -> Recor
             for part, offset in zip(parts, offsets, strict=False)
             for index, why in part.unused.items()
         },
-        bad_spans=[span for part in parts for span in part.bad_spans],
+        units=[],
+        annotations=[each for part in parts for each in part.annotations],
         raw=None,
     )
 
@@ -124,6 +125,10 @@ def check_writable(path: Path, recording: Recording) -> None:
         raise ValueError(f"{path} is an image, but the inputs are not")
     if suffix == ".fif" and recording.raw is None:
         raise ValueError(f"{path} is written only from one FIF, EEGLAB or BrainVision file")
+    if suffix in EDF and recording.raw is not None and (recording.rate or 0) % 1:
+        raise ValueError(
+            f"{path} needs a whole number of samples a second, not {recording.rate:g}; write .fif"
+        )
     if suffix in (*AUDIO, *EDF) and (recording.rate is None or np.iscomplexobj(recording.values)):
         raise ValueError(f"{path} needs real signals and their rate; give --rate, or write .npy")
 
@@ -139,8 +144,8 @@ def write_recording(path: Path, recording: Recording, *, keeps_scale: bool) -> N
         _write_audio(
             path, values / (max(peaks.max() * 0.9, 1) if keeps_scale else peaks), recording.rate
         )
-    elif recording.raw is not None and suffix in (".fif", *EDF):
-        write_through_mne(path, recording, keeps_scale)
+    elif suffix == ".fif":
+        write_fif(path, recording, keeps_scale)
     elif suffix in EDF:
         write_edf(path, recording, keeps_scale)
     elif recording.transposed:
