@@ -96,7 +96,7 @@ def rooms(native: Native) -> Iterator[Row]:
         x = heard.sum(axis=0).astype(np.float32)
         ours = unmix.ConvolutiveICA(threads=1)
         mine, theirs = race(
-            functools.partial(ours.fit_transform, x), lambda x=x: auxiva(x, "laplace")(x), rounds=2
+            functools.partial(ours.fit_transform, x), lambda x=x: auxiva(x, "laplace")(x), seconds=1
         )
         best = np.nanmax([room_sir_db(auxiva(x, model), heard) for model in ("laplace", "gauss")])
         note = f"SIR {room_sir_db(ours.transform, heard):.1f} dB against {best:.1f}"

@@ -87,11 +87,12 @@ std::vector<double> apply_filters(const ArrayView& filters, const ArrayView& dat
     const Eigen::ArrayXXd x = read_columns(data, first - length / 2, size);
     if (!x.allFinite()) refuse("X contains NaN or infinity");
     const Eigen::ArrayXXcd spectra = spectra_of(x);
+    Eigen::ArrayXcd sum(spectra.rows());
     Eigen::ArrayXd y(size);
     const Index count = std::min(hop, samples - first);
     for (Index k = 0; k < out.rows(); ++k) {
-      const Eigen::ArrayXcd sum =
-          (responses.middleCols(k * x.cols(), x.cols()) * spectra).rowwise().sum();
+      sum.setZero();
+      for (Index m = 0; m < x.cols(); ++m) sum += responses.col(k * x.cols() + m) * spectra.col(m);
       inverse_real_fft(sum.data(), size, y.data());
       out.row(k).segment(first, count) = y.segment(length, count);
     }
