@@ -13,7 +13,8 @@ using Block = SampleBlock<T, Table::kBlock>;
 void share_out(std::size_t count, double operations, int threads,
                const std::function<void(std::size_t)>& task) {
   constexpr double kWorthSharing = 8e6;
-  run_tasks(count, 0, {.threads = operations < kWorthSharing ? 1 : threads}, task);
+  if (operations >= kWorthSharing) return run_tasks(count, 0, {.threads = threads}, task);
+  for (std::size_t index = 0; index < count; ++index) task(index);
 }
 
 /// Loads the rows that lie `back` before these samples' own, and closes the gaps between them.

@@ -105,6 +105,14 @@ def test_noise_is_reported_as_not_separated(cli, model):
     assert "nothing was separated" in cli(f"separate noise.npy --no-plot {model}", code=3)
 
 
+def test_rows_of_nan_stay_missing(cli):
+    np.save("x.npy", np.r_[np.full((5, 3), np.nan), X])
+    assert "missing_or_bad_samples: 5" in cli("separate x.npy")
+    assert np.isnan(np.load("x-sources.npy")[:5]).all()
+    assert_separated(np.load("x-sources.npy")[5:])
+    assert "cannot hold" in cli("separate x.npy --rate 100 -o s.wav", code=2)
+
+
 def test_the_demo(cli):
     printed = cli("demo separate")
     assert "sawtooth" in printed

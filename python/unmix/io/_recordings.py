@@ -129,6 +129,8 @@ def check_writable(path: Path, recording: Recording) -> None:
         raise ValueError(
             f"{path} needs a whole number of samples a second, not {recording.rate:g}; write .fif"
         )
+    if suffix in (*AUDIO, *EDF, ".png") and np.isnan(recording.values).any():
+        raise ValueError(f"the data have missing values, which {path} cannot hold; write .npy")
     if suffix in (*AUDIO, *EDF) and (recording.rate is None or np.iscomplexobj(recording.values)):
         raise ValueError(f"{path} needs real signals and their rate; give --rate, or write .npy")
 
