@@ -155,15 +155,18 @@ Solution search(const WhiteData& data, const Score& score, const Matrix& start,
   const bool by_gradient = automatic || options.algorithm == IcaAlgorithm::kPicard;
   const double tol = options.tol.value_or(1e-5);
   const Matrix rotation = nearest_rotation(start);
-  Budget budget{options.max_iter};
-  Budget apart{SeparateOptions{}.max_iter};
-  Matrix trained = fit_training_half(data, score, rotation, automatic ? budget : apart);
-  Solution found = automatic     ? fastica_then_refine(objective, trained, tol, budget)
+  // The training half starts the full fit, with a part of its budget, unless the caller has.
+  const bool leads = automatic && !options.keeps_order;
+  Budget training{leads ? options.max_iter / 4 : SeparateOptions{}.max_iter};
+  Matrix trained = fit_training_half(data, score, rotation, training);
+  Budget budget{options.max_iter, leads ? training.used : 0};
+  Solution found = automatic
+                       ? fastica_then_refine(objective, leads ? trained : rotation, tol, budget)
                    : by_gradient ? ending_at(refine(objective, objective.at(rotation), tol, budget))
                                  : run_alone(objective, start, options, budget);
   if (by_gradient) found.converged = found.gradient < tol;
-  if (misses_an_optimum(data, score, trained, found.w))
-    trained = fit_training_half(data, score, found.w, apart);
+  if (Budget again{SeparateOptions{}.max_iter}; misses_an_optimum(data, score, trained, found.w))
+    trained = fit_training_half(data, score, found.w, again);
   found.trained = std::move(trained);
   found.iterations = budget.used;
   return found;

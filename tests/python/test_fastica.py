@@ -98,6 +98,14 @@ def test_no_false_convergence_on_two_uniform_sources():
     )
 
 
+def test_a_finished_fit_as_the_start_stays_as_it_is():
+    x = mix(np.c_[draw_sources(4000, 2), np.random.default_rng(0).normal(size=(4000, 6))])[0]
+    first = unmix.FastICA(tol=1e-7).fit(x)
+    start = first.components_ @ np.linalg.pinv(first.whitening_)
+    again = unmix.FastICA(w_init=start).fit(x)
+    np.testing.assert_allclose(again.transform(x), first.transform(x), atol=1e-3)
+
+
 def test_a_start_on_a_saddle():
     grid = np.stack(np.meshgrid(*[np.linspace(-1, 1, 40)] * 2), axis=-1).reshape(-1, 2)
     assert worst_sir_db(grid / grid.std(), np.eye(2), whiten=False, w_init=[[1, 1], [1, -1]]) > 60
