@@ -44,6 +44,7 @@ target_include_directories(unmix
   PRIVATE src)
 target_link_libraries(unmix PRIVATE hwy::hwy TBB::tbb LAPACK::LAPACK)
 target_include_directories(unmix SYSTEM PRIVATE ${UNMIX_HEADER_LIBRARIES})
+target_precompile_headers(unmix PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:<Eigen/Core$<ANGLE-R>>")
 unmix_add_kernels(unmix ${kernels})
 
 if(UNMIX_CUDA)
