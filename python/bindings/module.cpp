@@ -4,6 +4,7 @@
 
 #include "convert.h"
 
+// NOLINTNEXTLINE(clang-diagnostic-reserved-identifier): Python fixes the names that this makes
 NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   nanobind::register_exception_translator([](const std::exception_ptr& thrown, void*) {
     try {
