@@ -17,6 +17,7 @@ namespace unmix {
 ///   void maximise();             the M step, for parameters that have no factor
 ///   bool try_move(double gain);  a jump, such as a merge, given what the last iteration gained;
 ///                                returns whether it made one
+///   bool has_settled(double gain, double tol);  in place of |gain| < tol
 template <class Model>
 concept VariationalModel = std::copy_constructible<Model> && requires(Model model, int restart) {
   model.initialise(restart);
@@ -28,6 +29,9 @@ struct AscentOptions {
   int max_iter = 1000;
   double tol = 1e-3;  ///< Stops when an iteration gains less than this, in nats
   int starts = 1;     ///< The best is kept
+  /// Where an earlier ascent left off, for the first iteration of a warm start to be judged
+  /// against.
+  double elbo_before = -HUGE_VAL;
 };
 
 struct AscentSummary {
@@ -43,9 +47,9 @@ struct Ascent : AscentSummary {
 template <VariationalModel Model>
 Ascent<Model> coordinate_ascent(const Model& model, const AscentOptions& options = {},
                                 const Execution& execution = {}) {
-  if (options.max_iter < 1 || options.starts < 1 || !(options.tol >= 0)) {
+  if (options.max_iter < 0 || options.starts < 1 || !(options.tol >= 0)) {
     throw std::invalid_argument(
-        "max_iter and the number of starts must be positive, and tol 0 or more");
+        "max_iter and tol must be 0 or more, and the number of starts positive");
   }
   const auto most = static_cast<std::size_t>(options.max_iter);
   const std::size_t total = most * static_cast<std::size_t>(options.starts);
@@ -58,13 +62,17 @@ Ascent<Model> coordinate_ascent(const Model& model, const AscentOptions& options
         execution.progress(static_cast<std::size_t>(start) * most + run.elbo.size(), total);
       run.model.update_factors();
       if constexpr (requires { run.model.maximise(); }) run.model.maximise();
-      const double gain = run.elbo.empty() ? HUGE_VAL : run.model.elbo() - run.elbo.back();
+      const double gain =
+          run.model.elbo() - (run.elbo.empty() ? options.elbo_before : run.elbo.back());
       bool moved = false;
       if constexpr (requires { run.model.try_move(gain); }) moved = run.model.try_move(gain);
       run.elbo.push_back(run.model.elbo());
-      run.converged = !moved && std::abs(gain) < options.tol;
+      bool settled = std::abs(gain) < options.tol;
+      if constexpr (requires { run.model.has_settled(gain, gain); })
+        settled = run.model.has_settled(gain, options.tol);
+      run.converged = settled && !moved;
     }
-    if (!best || run.elbo.back() > best->elbo.back()) best.emplace(std::move(run));
+    if (!best || (most > 0 && run.elbo.back() > best->elbo.back())) best.emplace(std::move(run));
   }
   if (execution.progress) execution.progress(total, total);
   return std::move(*best);

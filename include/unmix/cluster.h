@@ -13,16 +13,17 @@ namespace unmix {
 enum class CovarianceType : std::uint8_t { kFull, kTied, kDiagonal, kSpherical };
 enum class WeightPrior : std::uint8_t { kDirichletProcess, kDirichlet };
 
-/// Unset or empty values come from the data, column by column.
+/// A value that is given is held. The others are learned by the ELBO, except as noted.
 struct ClusterPrior {
-  std::optional<double> concentration = std::nullopt;       ///< 1 / components, or 0.1
-  std::optional<double> mean_precision = std::nullopt;      ///< 1
-  std::optional<double> degrees_of_freedom = std::nullopt;  ///< D
+  std::optional<double> concentration = std::nullopt;  ///< 1 / components, or 0.1
+  std::optional<double> mean_precision = std::nullopt;
+  std::optional<double> degrees_of_freedom = std::nullopt;  ///< D, if `covariance` is given
   std::vector<double> mean = {};                            ///< [D]
   std::vector<double> covariance = {};  ///< The inverse Wishart scale: [D, D], [D] or [1]
 };
 
-/// The posterior of K Gaussians in D dimensions. Arrays are row-major.
+/// The posterior of K Gaussians in D dimensions. Arrays are row-major, and a NaN in the data is a
+/// missing cell, which is integrated out.
 struct Clusters {
   /// q(component | x), [samples, K].
   std::vector<double> responsibilities(const ArrayView& data,
@@ -37,7 +38,8 @@ struct Clusters {
   std::vector<double> mean_precision = {};      ///< [K]
   std::vector<double> degrees_of_freedom = {};  ///< [K]
   std::vector<double> covariances =
-      {};  ///< The inverse of the mean precision: [K, D, D], [D, D], [K, D] or [K]
+      {};                   ///< The inverse of the mean precision: [K, D, D], [D, D], [K, D] or [K]
+  ClusterPrior prior = {};  ///< As used
 };
 
 struct ClusterOptions {
@@ -47,12 +49,13 @@ struct ClusterOptions {
   CovarianceType covariance = CovarianceType::kFull;
   WeightPrior weight_prior = WeightPrior::kDirichletProcess;
   ClusterPrior prior = {};
-  /// Each value is taken to have noise of this share of its column's variance, which keeps
-  /// constant and duplicated columns from deciding the result.
+  /// Each value is taken to have noise of this share of its column's robust variance, and more if
+  /// the column repeats its values. That keeps flags, constants and duplicated columns from
+  /// deciding the result. With 0 there is no noise of either kind.
   double regularisation = 1e-6;
-  /// Merge, delete and split components where that raises the ELBO.
+  /// Merge, delete, split and add components where that raises the ELBO.
   bool moves = true;
-  AscentOptions ascent = {};
+  AscentOptions ascent = {};  ///< `tol` is in nats for each 100 cells of the data
   std::optional<Clusters> start = std::nullopt;
   std::uint64_t seed = 0;
 };
@@ -60,11 +63,13 @@ struct ClusterOptions {
 /// The ELBO has every constant, so it compares models and, with one component, is the log evidence.
 struct Clustering : Clusters, AscentSummary {
   std::vector<double> counts;  ///< [K] the weight of the samples in each
-  ClusterPrior prior;          ///< As used
+  /// [K] the group of each, numbered from the heaviest. Components are in one group when no valley
+  /// of density parts them, as those of a skewed or heavy-tailed cluster are.
+  std::vector<std::size_t> groups;
 };
 
 /// Fits a Bayesian mixture of Gaussians to real data [samples, D]; `weights` is optional.
-/// A wrong call, or data that are not finite, throw `std::invalid_argument`.
+/// A wrong call, or infinite data, throw `std::invalid_argument`.
 Clustering cluster(const ArrayView& data, const ClusterOptions& options = {},
                    const ArrayView& weights = {}, const Execution& execution = {});
 

@@ -41,6 +41,7 @@ nb::dict fit_clusters(nb::handle data, nb::handle weights, const ClusterOptions&
       [&, x = table.view(), w = weighting.view()] { return cluster(x, options, w, execution); });
   nb::dict fields = as_dict(result);
   for (const auto& [name, member] : kClusterFields) fields[name] = array_of(result.*member);
+  fields["groups"] = array_of(result.groups);
   fields["counts"] = array_of(result.counts);
   const ClusterPrior& prior = result.prior;
   fields["prior"] =
@@ -60,6 +61,9 @@ nb::dict fit_regression(nb::handle x, nb::handle y, nb::handle weights,
   fields["intercept"] = result.intercept;
   fields["kept"] = array_of(std::move(result.kept));
   fields["covariance"] = array_of(std::move(result.covariance));
+  fields["reduction"] = array_of(std::move(result.reduction));
+  fields["deviations"] = array_of(std::move(result.deviations));
+  fields["inclusion"] = array_of(std::move(result.inclusion));
   fields["precisions"] = array_of(std::move(result.precisions));
   fields["noise_precision"] = result.noise_precision;
   fields["column_means"] = array_of(std::move(result.column_means));
@@ -79,7 +83,7 @@ void bind_variational(nb::module_& module) {
   nb::enum_<WeightPrior>(module, "WeightPrior")
       .value("dirichlet_process", WeightPrior::kDirichletProcess)
       .value("dirichlet_distribution", WeightPrior::kDirichlet);
-  nb::class_<AscentOptions>(module, "AscentOptions").def(nb::init<int, double, int>());
+  nb::class_<AscentOptions>(module, "AscentOptions").def(nb::init<int, double, int, double>());
 
   module.def(
       "cluster",
@@ -99,7 +103,10 @@ void bind_variational(nb::module_& module) {
                                ascent,
                                std::nullopt,
                                seed};
-        if (!start.is_none()) options.start = clusters_of(type, nb::cast<nb::dict>(start));
+        if (!start.is_none()) {
+          options.start = clusters_of(type, nb::cast<nb::dict>(start));
+          options.start->prior.mean_precision = nb::cast<double>(start["mean_precision_prior"]);
+        }
         return fit_clusters(data, weights, options, interruptible(threads, progress));
       },
       "data"_a, "weights"_a.none(), "components"_a.none(), "type"_a, "weight_prior"_a, "scalars"_a,

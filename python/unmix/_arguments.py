@@ -61,12 +61,12 @@ def as_choice(name: str, value: object, choices: type[Choice]) -> Choice:
     raise ValueError(f"{name} is {value!r}; it must be one of {allowed}")
 
 
-def as_count(name: str, value: object, most: int = 2**31 - 1) -> int:
-    """A positive whole number."""
+def as_count(name: str, value: object, most: int = 2**31 - 1, least: int = 1) -> int:
+    """A whole number, by default a positive one."""
     if isinstance(value, bool) or not isinstance(value, int | np.integer):
         raise TypeError(f"{name} is {value!r}; it must be a whole number")
-    if not 0 < value <= most:
-        raise ValueError(f"{name} is {value}; it must be from 1 to {most}")
+    if not least <= value <= most:
+        raise ValueError(f"{name} is {value}; it must be from {least} to {most}")
     return int(value)
 
 

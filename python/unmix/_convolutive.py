@@ -54,10 +54,10 @@ class ConvolutiveICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         """Find the filters. The sources and the microphones must not move."""
-        table = self._table(X, fitting=True)
-        self.filters_, self.levels_, self.separated_ = separate_convolutive(
-            table, **self.get_params()
-        )
+        with self._fitting():
+            self.filters_, self.levels_, self.separated_ = separate_convolutive(
+                self._table(X, fitting=True), **self.get_params()
+            )
         if not self.separated_:
             warnings.warn(STEADY, StatusWarning, stacklevel=2)
         return self

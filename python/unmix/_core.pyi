@@ -289,7 +289,7 @@ class WeightPrior(enum.Enum):
     dirichlet_process = 0
 
 class AscentOptions:
-    def __init__(self, max_iter: int, tol: float, starts: int, /) -> None: ...
+    def __init__(self, max_iter: int, tol: float, starts: int, elbo_before: float, /) -> None: ...
 
 def cluster(
     data: object,

@@ -1,6 +1,9 @@
 """What the scikit-learn-style estimators share."""
 
+import contextlib
+import functools
 import warnings
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -14,16 +17,25 @@ from ._arguments import as_array
 _FLOATS = frozenset(map(np.dtype, "fd"))
 
 
+@functools.cache
+def _parameter_names(estimator: Any) -> list[str]:
+    """Reading a signature takes as long as a small fit."""
+    return list(estimator._get_param_names())
+
+
 class Estimator(BaseEstimator):  # type: ignore[misc]
     """Adds a quick path for plain arrays, and complex input, to scikit-learn's checks."""
 
     _takes_complex = True
     _takes_nan = False
+    _fills_masks = False
 
     def _table(self, X: ArrayLike, *, fitting: bool = False) -> NDArray[Any]:
         """``X`` as ``[samples, features]``. When fitting, it is the core that looks for NaNs."""
         if np.ma.is_masked(X):
-            raise ValueError("X has masked entries; fill them or leave those rows out")
+            if not self._fills_masks:
+                raise ValueError("X has masked entries; fill them or leave those rows out")
+            X = np.ma.filled(np.ma.asarray(X) * 1.0, np.nan)
         if (
             fitting
             and type(X) is np.ndarray
@@ -56,8 +68,23 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             ),
         )
 
+    @contextlib.contextmanager
+    def _fitting(self) -> Iterator[None]:
+        """A fit that fails leaves the estimator as it was, and so unfitted if it was that."""
+        before = self.__dict__.copy()
+        try:
+            yield
+        except BaseException:
+            self.__dict__ = before
+            raise
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self._takes_nan
+        return tags
+
     def _parameters_except(self, *names: str) -> dict[str, Any]:
-        return {name: value for name, value in self.get_params().items() if name not in names}
+        return {name: getattr(self, name) for name in _parameter_names(type(self)) if name not in names}
 
     def _warn_unless(self, converged: bool, iterations: int) -> None:
         if not converged:

@@ -107,42 +107,8 @@ class FastICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):  # 
         array is streamed, and no copy is kept.
         """
         info = channels_of(X) if is_mne(X) else None
-        table = self._table(X if info is None else good_samples(X, info.ch_names), fitting=True)
-        if self.whiten not in ("unit-variance", "arbitrary-variance", False):
-            raise ValueError(
-                f"whiten is {self.whiten!r}; it must be 'unit-variance', 'arbitrary-variance' "
-                "or False"
-            )
-        start = self.w_init
-        if (
-            start is None
-            and self.random_state is not None
-            and self.algorithm in ("parallel", "deflation")
-        ):
-            start = check_random_state(self.random_state).normal(
-                size=min(table.shape) ** 2
-            )  # As scikit-learn starts
-        found = separate(
-            table,
-            n_components=self.n_components,
-            channel_types=() if info is None else info.get_channel_types(),
-            algorithm=self.algorithm,
-            whiten=bool(self.whiten),
-            fun=self.fun,
-            fun_args=self.fun_args,
-            max_iter=self.max_iter,
-            tol=self.tol,
-            start=start,
-            keeps_order=self.w_init is not None,
-            random_state=self.random_state,
-            adaptive=self.adaptive,
-            differences=self.differences,
-            robust=self.robust,
-            streams=isinstance(X, np.memmap),
-            restarts=self.restarts,
-            threads=self.threads,
-            progress=self.progress,
-        )
+        with self._fitting():
+            found = self._separate(X, info)
         root_count = found["samples"] ** 0.5
         stretch = root_count if self.whiten == "arbitrary-variance" else 1
         self.components_, self.mixing_ = found["unmixing"] / stretch, found["mixing"] * stretch
@@ -165,6 +131,44 @@ class FastICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):  # 
             message = why_not_separated(self.lagged_coherence_, "unmix.ConvolutiveICA")
             warnings.warn(message, StatusWarning, stacklevel=2)
         return self
+
+    def _separate(self, X: Any, info: Any) -> dict[str, Any]:
+        table = self._table(X if info is None else good_samples(X, info.ch_names), fitting=True)
+        if self.whiten not in ("unit-variance", "arbitrary-variance", False):
+            raise ValueError(
+                f"whiten is {self.whiten!r}; it must be 'unit-variance', 'arbitrary-variance' "
+                "or False"
+            )
+        start = self.w_init
+        if (
+            start is None
+            and self.random_state is not None
+            and self.algorithm in ("parallel", "deflation")
+        ):
+            start = check_random_state(self.random_state).normal(
+                size=min(table.shape) ** 2
+            )  # As scikit-learn starts
+        return separate(
+            table,
+            n_components=self.n_components,
+            channel_types=() if info is None else info.get_channel_types(),
+            algorithm=self.algorithm,
+            whiten=bool(self.whiten),
+            fun=self.fun,
+            fun_args=self.fun_args,
+            max_iter=self.max_iter,
+            tol=self.tol,
+            start=start,
+            keeps_order=self.w_init is not None,
+            random_state=self.random_state,
+            adaptive=self.adaptive,
+            differences=self.differences,
+            robust=self.robust,
+            streams=isinstance(X, np.memmap),
+            restarts=self.restarts,
+            threads=self.threads,
+            progress=self.progress,
+        )
 
     def transform(self, X: ArrayLike, copy: bool = True) -> NDArray[Any]:
         """The sources, ``[samples, components]``. ``X`` is never changed.
@@ -214,6 +218,5 @@ class FastICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):  # 
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags

@@ -1,11 +1,13 @@
 """Bayesian linear regression, as scikit-learn estimators."""
 
+import functools
 from typing import Any, Self
 
 import numpy as np
+import scipy.sparse
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import RegressorMixin
-from sklearn.utils.validation import check_is_fitted, column_or_1d
+from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from ._arguments import Progress
 from ._estimator import Estimator
@@ -15,22 +17,28 @@ from ._variational import regress
 class _Regression(RegressorMixin, Estimator):  # type: ignore[misc]
     def _fit(
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None, *, sparse: bool
-    ) -> NDArray[np.float64]:
-        """Sets the shared attributes, and returns the prior precision of each coefficient."""
+    ) -> dict[str, Any]:
+        """Sets the shared attributes, and returns the fields of the core's fit."""
         if y is None:
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None"
             )
-        table, target = self._table(X, fitting=True), np.asarray(y)
+        if np.ma.is_masked(y):
+            raise ValueError("y has masked entries; fill them or leave those rows out")
+        target = np.asarray(y)
         if target.dtype.kind != "c" and (target.ndim != 1 or target.dtype.kind != "f"):
             target = column_or_1d(target, dtype=np.float64, warn=True)
         options = self._parameters_except("compute_score", "copy_X", "verbose", "threshold_lambda")
-        found = regress(table, target, sample_weight, sparse=sparse, **options)
-        self.coef_, self.intercept_, self.sigma_ = (
-            found["coefficients"],
-            found["intercept"],
-            found["covariance"],
-        )
+        with self._fitting():
+            table = self._table(X, fitting=True)
+            found = regress(table, target, sample_weight, sparse=sparse, **options)
+        self.coef_, self.intercept_ = found["coefficients"], found["intercept"]
+        self.coef_std_ = found["deviations"]
+        self._prior_variances = 1 / found["precisions"][found["kept"]]
+        self._reduction = found["reduction"]
+        self.__dict__.pop("sigma_", None)
+        if found["covariance"].shape[0] == found["covariance"].shape[1]:
+            self.sigma_ = found["covariance"]
         self.alpha_, self.scores_, self.n_iter_ = (
             found["noise_precision"],
             found["elbo"],
@@ -42,39 +50,58 @@ class _Regression(RegressorMixin, Estimator):  # type: ignore[misc]
             1 if sample_weight is None else np.asarray(sample_weight), len(table)
         ).sum()
         self._warn_unless(found["converged"], self.n_iter_)
-        precisions: NDArray[np.float64] = found["precisions"]
-        return precisions
+        return found
+
+    @functools.cached_property
+    def sigma_(self) -> NDArray[Any]:
+        """The covariance of the kept coefficients. If they outnumber the samples, it is made only
+        when asked for."""
+        sigma: NDArray[Any] = -self._reduction @ self._reduction.conj().T
+        sigma[np.diag_indices_from(sigma)] += self._prior_variances
+        return sigma
 
     def predict(self, X: ArrayLike, return_std: bool = False) -> Any:
         """The predictive mean and, if asked, standard deviation, which includes the noise."""
         check_is_fitted(self)
-        table = self._table(X)
+        sparse = scipy.sparse.issparse(X)
+        table = validate_data(self, X, accept_sparse="csr", reset=False) if sparse else self._table(X)
         mean = table @ self.coef_ + self.intercept_
         if not return_std:
             return mean
-        offsets = table[:, self._kept] - self.X_offset_[self._kept]
-        spread = np.sum((offsets @ self.sigma_) * offsets.conj(), axis=1).real
+        kept = table[:, self._kept]
+        offsets = (kept.toarray() if sparse else kept) - self.X_offset_[self._kept]
+        if "sigma_" in self.__dict__:
+            spread = np.sum((offsets @ self.sigma_) * offsets.conj(), axis=1).real
+        else:
+            spread = abs(offsets) ** 2 @ self._prior_variances - np.sum(
+                abs(offsets @ self._reduction) ** 2, axis=1
+            )
         return mean, np.sqrt(
             np.maximum(spread, 0) + (1 + bool(self.fit_intercept) / self._samples) / self.alpha_
         )
 
 
 class ARDRegression(_Regression):
-    """Sparse Bayesian regression, real or complex, that keeps only what chance cannot explain.
+    """Bayesian regression, real or complex, that learns how many of the columns matter.
 
-    It takes scikit-learn's parameters and has its attributes. ``tol`` is in nats of the bound, and
-    ``alpha_1`` and ``alpha_2`` refer to a target of unit variance. ``threshold_lambda``,
-    ``lambda_1``, ``lambda_2``, ``compute_score``, ``copy_X`` and ``verbose`` are accepted and
-    unused. ``lambda_`` is infinite for a column that is left out, and ``sigma_`` covers the rest.
+    It takes scikit-learn's parameters and has its attributes. ``tol`` is how far the fit may still
+    move, in nats for each degree of freedom. ``alpha_1`` and ``alpha_2`` refer to a target of unit
+    variance. ``threshold_lambda``, ``lambda_1``, ``lambda_2``, ``compute_score``, ``copy_X`` and
+    ``verbose`` are accepted and unused.
+
+    Attributes:
+        inclusion_: The probability that each coefficient is not 0.
+        coef_std_: The deviation of each. For a column left out, what it would be if it were fitted.
+        lambda_: Infinite for a column that is left out; ``sigma_`` covers the rest.
     """
 
     def __init__(
         self,
         *,
         max_iter: int = 1000,
-        tol: float = 1e-6,
+        tol: float = 1e-3,
         alpha_1: float = 1e-6,
-        alpha_2: float = 1e-6,
+        alpha_2: float = 0.0,
         lambda_1: float = 1e-6,
         lambda_2: float = 1e-6,
         compute_score: bool = False,
@@ -100,7 +127,8 @@ class ARDRegression(_Regression):
         self.progress = progress
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        self.lambda_ = self._fit(X, y, None, sparse=True)
+        found = self._fit(X, y, None, sparse=True)
+        self.lambda_, self.inclusion_ = found["precisions"], found["inclusion"]
         return self
 
 
@@ -109,7 +137,7 @@ class BayesianRidge(_Regression):
 
     It takes scikit-learn's parameters and has its attributes. The prior is on the coefficients of
     standardised columns, and ``lambda_`` is its precision for a column of mean variance. ``tol`` is
-    in nats of the bound. ``compute_score``, ``copy_X`` and ``verbose`` are accepted and unused.
+    in nats of the bound, and ``coef_std_`` has the deviation of each coefficient. ``compute_score``, ``copy_X`` and ``verbose`` are accepted and unused.
     """
 
     def __init__(
@@ -118,7 +146,7 @@ class BayesianRidge(_Regression):
         max_iter: int = 1000,
         tol: float = 1e-6,
         alpha_1: float = 1e-6,
-        alpha_2: float = 1e-6,
+        alpha_2: float = 0.0,
         lambda_1: float = 1e-6,
         lambda_2: float = 1e-6,
         alpha_init: float | None = None,
@@ -137,5 +165,5 @@ class BayesianRidge(_Regression):
         self.verbose, self.threads, self.progress = verbose, threads, progress
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        self.lambda_ = float(self._fit(X, y, sample_weight, sparse=False).mean())
+        self.lambda_ = float(self._fit(X, y, sample_weight, sparse=False)["precisions"].mean())
         return self

@@ -49,6 +49,7 @@ def cluster(
     covariance_prior: ArrayLike | None = None,
     moves: bool = True,
     start: dict[str, Any] | None = None,
+    elbo_before: float = -np.inf,
     random_state: object = None,
     threads: int | None = None,
     progress: Progress | None = None,
@@ -74,7 +75,7 @@ def cluster(
         as_number("reg_covar", reg_covar),
         bool(moves),
         _core.AscentOptions(
-            as_count("max_iter", max_iter), as_number("tol", tol), as_count("n_init", n_init)
+            as_count("max_iter", max_iter, least=0), as_number("tol", tol), as_count("n_init", n_init), elbo_before
         ),
         start,
         as_seed(random_state),
@@ -91,6 +92,7 @@ def cluster(
     found["means"] = found["means"].reshape(count, size)
     found["covariances"] = found["covariances"].reshape(shapes[kind.name])
     found["type"] = kind.name
+    found["groups"] = found["groups"].astype(np.intp)
     return found
 
 
@@ -102,6 +104,11 @@ def responsibilities(
     return _core.apply_clusters(kind, found, table, False, thread_limit(threads, None)).reshape(
         len(table), len(found["weights"])
     )
+
+
+def group_responsibilities(shares: NDArray[np.float64], groups: NDArray[np.intp]) -> NDArray[np.float64]:
+    """``[samples, groups]``, from the `responsibilities` of their components."""
+    return shares @ np.eye(groups.max() + 1)[groups]
 
 
 def log_density(
@@ -121,9 +128,9 @@ def regress(
     sparse: bool,
     fit_intercept: bool = True,
     max_iter: int = 1000,
-    tol: float = 1e-6,
+    tol: float = 1e-3,
     alpha_1: float = 1e-6,
-    alpha_2: float = 1e-6,
+    alpha_2: float = 0.0,
     lambda_1: float = 1e-6,
     lambda_2: float = 1e-6,
     alpha_init: float | None = None,
@@ -142,13 +149,15 @@ def regress(
         (as_number("alpha_1", alpha_1), as_number("alpha_2", alpha_2)),
         (as_number("lambda_1", lambda_1), as_number("lambda_2", lambda_2)),
         (_optional("alpha_init", alpha_init), _optional("lambda_init", lambda_init)),
-        _core.AscentOptions(as_count("max_iter", max_iter), as_number("tol", tol), 1),
+        _core.AscentOptions(as_count("max_iter", max_iter), as_number("tol", tol), 1, -np.inf),
         thread_limit(threads, progress),
         progress,
     )
-    found["covariance"] = found["covariance"].reshape((len(found["kept"]),) * 2)
+    kept = len(found["kept"])
+    for name in ("covariance", "reduction"):
+        found[name] = found[name].reshape(kept, found[name].size // max(kept, 1))
     if "c" not in (table.dtype.kind, y.dtype.kind):
         found["intercept"] = found["intercept"].real
-        for name in ("coefficients", "covariance", "column_means"):
+        for name in ("coefficients", "covariance", "reduction", "column_means"):
             found[name] = found[name].real.copy()
     return found

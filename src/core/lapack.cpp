@@ -18,6 +18,8 @@ using Text = const char*;
 using Length = std::size_t;
 using Gemm = void(Text, Text, Int, Int, Int, const void*, const void*, Int, const void*, Int,
                   const void*, void*, Int, Length, Length);
+using Gemv = void(Text, Int, Int, const void*, const void*, Int, const void*, Int, const void*,
+                  void*, Int, Length);
 using Herk = void(Text, Text, Int, Int, const double*, const void*, Int, const double*, void*, Int,
                   Length, Length);
 using Trmm = void(Text, Text, Text, Text, Int, Int, const void*, const void*, Int, void*, Int,
@@ -26,6 +28,7 @@ using Potrf = void(Text, Int, void*, Int, int*, Length);
 using Trtri = void(Text, Text, Int, void*, Int, int*, Length, Length);
 extern "C" {
 Gemm UNMIX_LAPACK(dgemm), UNMIX_LAPACK(zgemm);
+Gemv UNMIX_LAPACK(dgemv), UNMIX_LAPACK(zgemv);
 Herk UNMIX_LAPACK(dsyrk), UNMIX_LAPACK(zherk);
 Trmm UNMIX_LAPACK(dtrmm), UNMIX_LAPACK(ztrmm);
 Potrf UNMIX_LAPACK(dpotrf), UNMIX_LAPACK(zpotrf);
@@ -57,6 +60,12 @@ void gemm(char op_a, char op_b, int rows, int columns, int depth, const E* a, in
   use_one_thread();
   const E one = 1;
   const E zero = 0;
+  // A product with one column would spend its time on packing the matrix.
+  if (const int step = 1; columns == 1 && op_b == 'N') {
+    return (kIsReal<E> ? UNMIX_LAPACK(dgemv) : UNMIX_LAPACK(zgemv))(
+        &op_a, &a_rows, op_a == 'N' ? &depth : &rows, &one, a, &a_rows, b, &step, &zero, c, &step,
+        1);
+  }
   (kIsReal<E> ? UNMIX_LAPACK(dgemm) : UNMIX_LAPACK(zgemm))(
       &op_a, &op_b, &rows, &columns, &depth, &one, a, &a_rows, b, &b_rows, &zero, c, &rows, 1, 1);
 }

@@ -51,9 +51,12 @@ class Run {
     if (next_report_ == Clock::time_point{}) next_report_ = Clock::now() + kReportInterval;
     if (Clock::now() < next_report_) return;
     const double share = static_cast<double>(done_) / static_cast<double>(count_);
-    execution_.progress(static_cast<std::size_t>(share * static_cast<double>(total_)), total_);
+    execution_.progress(static_cast<std::size_t>(share * static_cast<double>(total_)) + reported_,
+                        total_);
     next_report_ = Clock::now() + kReportInterval;
   }
+
+  void report(std::size_t units) { reported_ = std::max(reported_, std::min(units, total_)); }
 
   /// Keeps reporting while other threads finish their tasks.
   void wait_for_tasks() {
@@ -82,6 +85,7 @@ class Run {
   const std::function<void(std::size_t)>& task_;
   std::thread::id caller_ = std::this_thread::get_id();
   Clock::time_point next_report_;
+  std::size_t reported_ = 0;
   std::atomic<std::size_t> next_ = 0;
   std::atomic<std::size_t> done_ = 0;
   std::atomic<bool> stopped_ = false;
@@ -100,6 +104,10 @@ std::size_t thread_count(const Execution& execution) {
 
 void heartbeat() {
   if (current_run != nullptr) current_run->beat();
+}
+
+void report_done(std::size_t units) {
+  if (current_run != nullptr) current_run->report(units);
 }
 
 void run_tasks(std::size_t count, std::size_t total, const Execution& execution,

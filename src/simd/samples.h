@@ -52,6 +52,13 @@ void correlate(RowList<T> left, RowList<T> right, std::size_t count, double* sum
   });
 }
 
+/// The columns of a matrix, as rows for these kernels.
+inline std::vector<double*> columns_of(Eigen::Ref<Matrix> matrix) {
+  std::vector<double*> columns(matrix.cols());
+  for (Index j = 0; j < matrix.cols(); ++j) columns[j] = &matrix(0, j);
+  return columns;
+}
+
 /// A matrix as the left operand of `multiply`.
 template <class T>
 Rows<T> rows_of(const Matrix& matrix) {

@@ -1,9 +1,4 @@
-// EP's linear step: the exact Gaussian posterior, with a variance for each element. With the belief
-// that x is r2 plus independent noise of variances v2:
-//
-//   D  = (A diag(v2) A' + noise)^-1                    (1)
-//   r1 = r2 + A'D (y - A r2) / diag(A'DA)              (2)
-//   v1 = 1 / diag(A'DA) - v2                           (3)
+// The linear step of dual_posterior.h, for a solver that holds its vectors as reals.
 #pragma once
 
 #include <memory>

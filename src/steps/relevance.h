@@ -1,6 +1,6 @@
 // Sparse Bayesian learning by adding and deleting columns (Tipping and Faul 2003), for recovery
-// and for regression. In terms of one column's sparsity s and quality q under the others, with L
-// snapshots and rho = |q|^2 / (L noise s):
+// and as a start for regression. In terms of one column's sparsity s and quality q under the
+// others, with L snapshots and rho = |q|^2 / (L noise s):
 //
 //   its best ratio of prior variance to noise is (rho - 1) / s             (1)
 //   which gains L (rho - 1 - ln rho) nats of evidence, or half if real     (2)

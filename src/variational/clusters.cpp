@@ -3,58 +3,46 @@
 #include <unsupported/Eigen/SpecialFunctions>
 
 #include "core/large_memory.h"
-#include "core/read.h"
+#include "simd/samples.h"
+#include "variational/gaps.h"
 #include "variational/mixture_units.h"
 
 namespace unmix {
 namespace {
 
 using namespace variational;
+using Eigen::ArrayXd;
 
-/// Centred on the largest component, and scaled by it.
-Points points_near(const Clusters& clusters, const ArrayView& data, int threads) {
-  if (clusters.weights.empty() || clusters.covariances.empty())
-    refuse("the mixture has no components");
-  const Index d = std::ssize(clusters.means) / std::ssize(clusters.weights);
-  check_table(data, d);
-  Points points{data,
-                nullptr,
-                Vector::Map(clusters.means.data(), d),
-                Vector::Ones(d),
-                is_crossed(clusters.type),
-                Vector::Zero(d),
-                threads};
-  const NormalWishart first = factors_of(clusters, points)[0];
-  points.scale =
-      ((points.crossed ? Vector(first.scatter.diagonal()) : Vector(first.scatter)) / first.degrees)
-          .cwiseSqrt();
-  return points;
-}
-
-/// ln of a component's predictive density at each column of x.
-Eigen::ArrayXd student_t(const NormalWishart& factor, CovarianceType type, const Matrix& x) {
-  const auto d = static_cast<double>(x.rows());
-  const double widening = 1 + 1 / factor.mean_precision;
-  const auto log_t = [&](const Eigen::ArrayXd& distance, double degrees, double size,
-                         double log_determinant) -> Eigen::ArrayXd {
-    return Eigen::numext::lgamma((degrees + size) / 2) - Eigen::numext::lgamma(degrees / 2) -
-           (size * std::log(std::numbers::pi * widening) + log_determinant) / 2 -
-           (degrees + size) / 2 * (distance / widening + 1).log();
+/// ln of a component's predictive density at each row of x, which `gaps` refers to.
+ArrayXd student_t(const NormalWishart& factor, CovarianceType type,
+                  const Eigen::Ref<const Matrix>& x, Gaps& gaps) {
+  const Wishart& wishart = *factor.wishart;
+  const auto d = static_cast<double>(x.cols());
+  const double freedom = is_full(type)                       ? wishart.degrees + 1 - d
+                         : type == CovarianceType::kDiagonal ? wishart.degrees
+                                                             : wishart.degrees * d;
+  // The predictive's scale is the mean covariance times this, over the degrees of freedom.
+  const double spread =
+      (1 + 1 / factor.mean_precision) * (is_full(type) ? wishart.degrees : freedom);
+  // A diagonal precision gives a product of densities, and any other one density of all the cells.
+  const bool is_product = type == CovarianceType::kDiagonal;
+  const auto log_constant = [&](double size) {
+    const double each = is_product ? 1 : size;
+    return (is_product ? size : 1) *
+               (Eigen::numext::lgamma((freedom + each) / 2) - Eigen::numext::lgamma(freedom / 2)) -
+           size / 2 * std::log(std::numbers::pi * spread);
   };
-  const Matrix offset = x.colwise() - factor.mean;
-  if (type == CovarianceType::kSpherical)
-    return log_t(offset.colwise().squaredNorm() / (d * factor.scatter(0)), d * factor.degrees, d,
-                 d * std::log(d * factor.scatter(0)));
-  if (type == CovarianceType::kDiagonal) {
-    Eigen::ArrayXd sum = Eigen::ArrayXd::Zero(x.cols());
-    for (Index j = 0; j < x.rows(); ++j)
-      sum += log_t(offset.row(j).cwiseAbs2() / factor.scatter(j), factor.degrees, 1,
-                   std::log(factor.scatter(j)));
-    return sum;
+  const double log_root = diagonal_of(wishart.whitener).array().log().sum();
+  ArrayXd sizes = ArrayXd::Constant(x.rows(), d);
+  ArrayXd constants = ArrayXd::Constant(x.rows(), log_constant(d) + log_root);
+  for (std::size_t i = 0; i < gaps.size(); ++i) {
+    const auto row = static_cast<Index>(gaps.point(i));
+    sizes[row] -= static_cast<double>(gaps.missing(i).size());
+    constants[row] = log_constant(sizes[row]) + log_root - gaps.impute(i, factor) / 2;
   }
-  const Matrix whitener = inverse_factor(factor.scatter).value();
-  return log_t(product(whitener, offset).colwise().squaredNorm(), factor.degrees + 1 - d, d,
-               -2 * whitener.diagonal().array().log().sum());
+  const Eigen::ArrayXXd squares = wishart.whitened(x, factor.mean).array().square() / spread;
+  if (is_product) return constants - (freedom + 1) / 2 * (squares + 1).log().rowwise().sum();
+  return constants - (freedom + sizes) / 2 * (squares.rowwise().sum() + 1).log();
 }
 
 }  // namespace
@@ -62,34 +50,37 @@ Eigen::ArrayXd student_t(const NormalWishart& factor, CovarianceType type, const
 std::vector<double> Clusters::responsibilities(const ArrayView& data,
                                                const Execution& execution) const {
   const Points points = points_near(*this, data, execution.threads);
-  const std::vector<NormalWishart> factors = factors_of(*this, points);
-  Matrix coefficients(factors.size(), points.features());
-  for (Index k = 0; k < coefficients.rows(); ++k) {
-    coefficients.row(k) = factors[k].expected_log_density(type, points);
-    coefficients(k, 0) += log_weights[k];
-  }
+  const Components components = components_of(*this, points);
   std::vector<double> result;
-  resize_output(result, data.shape()[0] * factors.size());
-  if (!result.empty()) assign(points, coefficients, result.data());
+  resize_output(result, data.shape()[0] * weights.size());
+  if (!result.empty()) assign(points, components, false, {.responsibilities = result.data()});
   return result;
 }
 
 std::vector<double> Clusters::log_density(const ArrayView& data, const Execution& execution) const {
-  constexpr std::size_t kBlock = 2048;
+  constexpr std::size_t kBlock = 1024;
   const Points points = points_near(*this, data, 1);
-  const std::vector<NormalWishart> factors = factors_of(*this, points);
+  const std::vector<NormalWishart> factors = components_of(*this, points).factors;
+  const ArrayXd log_scale = points.scale.array().log();
   std::vector<double> result(data.shape()[0]);
   run_tasks(divide_up(result.size(), kBlock), result.size(), execution, [&](std::size_t block) {
-    Matrix x(points.dimensions(), std::min(kBlock, result.size() - block * kBlock));
-    for (Index i = 0; i < x.cols(); ++i) read_row(data, block * kBlock + i, 1, 1, &x(0, i));
-    x = points.scale.cwiseInverse().asDiagonal() * (x.colwise() - points.centre);
-    Eigen::ArrayXXd terms(x.cols(), factors.size());
+    const std::size_t count = std::min(kBlock, result.size() - block * kBlock);
+    Matrix room(padded<double>(count), points.dimensions());
+    const std::vector<double*> columns = columns_of(room);
+    load_samples<double>(data, block * kBlock, count, columns);
+    auto x = room.topRows(static_cast<Index>(count));
+    x = (x.rowwise() - points.centre.transpose()) * points.scale.cwiseInverse().asDiagonal();
+    Gaps gaps(columns, count);
+    Eigen::ArrayXXd terms(x.rows(), factors.size());
     for (Index k = 0; k < terms.cols(); ++k)
-      terms.col(k) = student_t(factors[k], type, x) + std::log(weights[k]);
-    const Eigen::ArrayXd peak = terms.rowwise().maxCoeff();
-    Eigen::ArrayXd::Map(&result[block * kBlock], x.cols()) =
-        peak + (terms.colwise() - peak).exp().rowwise().sum().log() -
-        points.scale.array().log().sum();
+      terms.col(k) = student_t(factors[k], type, x, gaps) + std::log(weights[k]);
+    const ArrayXd peak = terms.rowwise().maxCoeff();
+    double* const out = &result[block * kBlock];
+    ArrayXd::Map(out, x.rows()) =
+        peak + (terms.colwise() - peak).exp().rowwise().sum().log() - log_scale.sum();
+    for (std::size_t i = 0; i < gaps.size(); ++i) {
+      for (const Index j : gaps.missing(i)) out[gaps.point(i)] += log_scale[j];
+    }
   });
   return result;
 }

@@ -11,137 +11,120 @@ namespace {
 using Eigen::numext::digamma;
 using Eigen::numext::lgamma;
 
-Matrix factor_of(const Matrix& scatter) {
-  std::optional<Matrix> factor = inverse_factor(scatter);
-  if (!factor) refuse("a covariance is singular; raise reg_covar");
-  return std::move(*factor);
-}
-
-/// Visits the entries below the diagonal, in the order of the features.
-template <class Visitor>
-void for_each_cross(const Points& points, const Visitor& visit) {
-  Index feature = 1 + 2 * points.dimensions();
-  for (Index j = 0; points.crossed && j < points.dimensions(); ++j) {
-    for (Index i = j + 1; i < points.dimensions(); ++i) visit(feature++, i, j);
-  }
-}
-
-Matrix square_of(const Vector& vector, const Points& points) {
-  return points.crossed ? Matrix(vector * vector.transpose()) : Matrix(vector.cwiseAbs2());
-}
-
-/// The sum of xx'.
-Matrix second_moment(const Eigen::RowVectorXd& statistics, const Points& points) {
-  const Vector squares = statistics.segment(1 + points.dimensions(), points.dimensions());
-  Matrix moment = points.crossed ? Matrix(squares.asDiagonal()) : Matrix(squares);
-  for_each_cross(points, [&](Index feature, Index i, Index j) {
-    moment(i, j) = moment(j, i) = statistics[feature];
-  });
-  return moment;
-}
-
-/// The features' coefficients in constant + linear x + x' quadratic x, whose crosses count `times`.
-Eigen::RowVectorXd packed(double constant, const Vector& linear, const Matrix& quadratic,
-                          double times, const Points& points) {
-  Eigen::RowVectorXd row(points.features());
-  row.head(1 + 2 * linear.size()) << constant, linear.transpose(),
-      (points.crossed ? Vector(quadratic.diagonal()) : Vector(quadratic)).transpose();
-  for_each_cross(points,
-                 [&](Index feature, Index i, Index j) { row[feature] = times * quadratic(i, j); });
-  return row;
+/// The sum of `term` over the Gamma variates that make up a determinant (Bartlett's decomposition).
+/// It is given the shape of each.
+template <class Term>
+double sum_over_pivots(double degrees, Index dimensions, CovarianceType type, const Term& term) {
+  const auto d = static_cast<double>(dimensions);
+  if (type == CovarianceType::kSpherical) return term(d * degrees / 2);
+  if (type == CovarianceType::kDiagonal) return d * term(degrees / 2);
+  double sum = 0;
+  for (Index i = 0; i < dimensions; ++i) sum += term((degrees - static_cast<double>(i)) / 2);
+  return sum;
 }
 
 }  // namespace
 
-Cloud Cloud::from_statistics(const Eigen::RowVectorXd& statistics, const Points& points) {
-  const Vector mean = statistics.segment(1, points.dimensions()) / statistics[0];
-  return {statistics[0], mean,
-          second_moment(statistics, points) / statistics[0] - square_of(mean, points)};
-}
-
-Eigen::RowVectorXd Cloud::statistics(const Points& points) const {
-  return count * packed(1, mean, covariance + square_of(mean, points), 1, points);
-}
-
-double NormalWishart::log_wishart_normaliser(CovarianceType type) const {
-  const auto d = static_cast<double>(mean.size());
-  if (type == CovarianceType::kSpherical)
-    return lgamma(d * degrees / 2) - d * degrees / 2 * std::log(d * scatter(0) / 2);
-  if (type == CovarianceType::kDiagonal)
-    return d * lgamma(degrees / 2) - degrees / 2 * (scatter / 2).array().log().sum();
-  double sum =
-      degrees * (factor_of(scatter).diagonal().array().log().sum() + d / 2 * std::numbers::ln2);
-  for (Index i = 0; i < mean.size(); ++i) sum += lgamma((degrees - static_cast<double>(i)) / 2);
-  return sum;
-}
-
-Eigen::RowVectorXd NormalWishart::expected_log_density(CovarianceType type,
-                                                       const Points& points) const {
-  const auto d = static_cast<double>(mean.size());
-  Matrix precision;
-  double log_determinant = d * std::numbers::ln2;
-  if (points.crossed) {
-    const Matrix factor = factor_of(scatter);
-    precision = degrees * inner(factor, factor);
-    log_determinant += 2 * factor.diagonal().array().log().sum();
-    for (Index i = 0; i < mean.size(); ++i)
-      log_determinant += digamma((degrees - static_cast<double>(i)) / 2);
-  } else {
-    const double pooled = type == CovarianceType::kSpherical ? d : 1;
-    precision = degrees * scatter.cwiseInverse();
-    log_determinant += d * digamma(pooled * degrees / 2) - (pooled * scatter).array().log().sum();
+void add_square(double weight, const Vector& vector, Matrix& scatter) {
+  if (scatter.cols() == 1) {
+    scatter += weight * vector.cwiseAbs2();
+    return;
   }
-  const Vector linear =
-      points.crossed ? Vector(precision * mean) : Vector(precision.cwiseProduct(mean));
-  const double constant = (log_determinant - d * std::log(2 * std::numbers::pi) -
-                           d / mean_precision - linear.dot(mean)) /
-                          2;
-  return packed(constant, linear, -precision / 2, 2, points);
+  for (Index j = 0; j < vector.size(); ++j) scatter.col(j) += weight * vector[j] * vector;
 }
 
-std::vector<NormalWishart> posteriors_of(const Matrix& statistics, const NormalWishart& prior,
-                                         CovarianceType type, const Points& points) {
-  std::vector<NormalWishart> posteriors;
-  const Matrix prior_square = prior.mean_precision * square_of(prior.mean, points);
-  Matrix tied = prior.scatter;
-  for (Index k = 0; k < statistics.rows(); ++k) {
-    const Eigen::RowVectorXd row = statistics.row(k);
-    const double precision = prior.mean_precision + row[0];
-    const Vector mean =
-        (prior.mean_precision * prior.mean + row.segment(1, points.dimensions()).transpose()) /
-        precision;
-    Matrix scatter =
-        second_moment(row, points) + prior_square - precision * square_of(mean, points);
-    if (type == CovarianceType::kSpherical) scatter.setConstant(scatter.mean());
-    if (type == CovarianceType::kTied) tied += scatter;
-    posteriors.push_back({mean, precision, prior.degrees + row[0], prior.scatter + scatter});
-  }
-  for (std::size_t k = 0; type == CovarianceType::kTied && k < posteriors.size(); ++k) {
-    posteriors[k].scatter = tied;
-    posteriors[k].degrees = prior.degrees + statistics.col(0).sum();
-  }
-  return posteriors;
+Vector times(const Matrix& matrix, const Vector& vector) {
+  return matrix.cols() > 1 ? Vector(matrix * vector) : Vector(matrix.cwiseProduct(vector));
 }
 
-double log_marginal(const std::vector<NormalWishart>& posteriors, const NormalWishart& prior,
-                    CovarianceType type) {
+Cloud Cloud::merged_with(const Cloud& other) const {
+  const double share = other.count / (count + other.count);
+  Cloud merged{count + other.count, (1 - share) * mean + share * other.mean,
+               scatter + other.scatter};
+  add_square(count * share, other.mean - mean, merged.scatter);
+  return merged;
+}
+
+double Wishart::jensen_gap(double degrees, Index dimensions, CovarianceType type) {
+  const auto d = static_cast<double>(dimensions);
+  const double pooled = type == CovarianceType::kSpherical ? d : 1;
+  return d * std::log(pooled * degrees / 2) -
+         pooled * sum_over_pivots(degrees, dimensions, type, [](double a) { return digamma(a); });
+}
+
+Wishart::Wishart(double degrees, Matrix given_scatter, CovarianceType type)
+    : degrees(degrees), scatter(std::move(given_scatter)) {
+  const Index d = scatter.rows();
+  std::optional<Matrix> factor;
+  if (scatter.cols() > 1)
+    factor = inverse_factor<double>(scatter / degrees);
+  else if (scatter.minCoeff() > 0)
+    factor = (degrees / scatter.array()).sqrt();
+  if (!factor) refuse("a covariance is not positive definite; if it was fitted, raise reg_covar");
+  whitener = std::move(*factor);
+  precision = scatter.cols() > 1 ? inner(whitener, whitener) : Matrix(whitener.cwiseAbs2());
+  const double log_determinant = 2 * diagonal_of(whitener).array().log().sum();
+  expected_log_determinant = log_determinant - jensen_gap(degrees, d, type);
+  const auto size = static_cast<double>(d);
+  const double pooled = type == CovarianceType::kSpherical ? size : 1;
+  log_normaliser = sum_over_pivots(degrees, d, type, [](double a) { return lgamma(a); }) +
+                   degrees / 2 * (log_determinant - size * std::log(pooled * degrees / 2));
+}
+
+Matrix Wishart::whitened(const Eigen::Ref<const Matrix>& rows, const Vector& centre) const {
+  Matrix offsets = rows.rowwise() - centre.transpose();
+  offsets = offsets.array().isNaN().select(0, offsets);
+  return whitener.cols() > 1 ? outer(offsets, whitener)
+                             : Matrix(offsets * whitener.col(0).asDiagonal());
+}
+
+Matrix NormalWishart::scatter_from(const Cloud& cloud, CovarianceType type) const {
+  Matrix scatter = cloud.scatter;
+  add_square(mean_precision * cloud.count / (mean_precision + cloud.count), cloud.mean - mean,
+             scatter);
+  // Beside a sentinel such as 1e30, all else is lost in the rounding of that square.
+  if (scatter.cols() > 1) scatter.diagonal() *= 1 + 1e-11;
+  if (type == CovarianceType::kSpherical) scatter.setConstant(scatter.mean());
+  return scatter;
+}
+
+Posteriors::Posteriors(const std::vector<Cloud>& clouds, const NormalWishart& prior,
+                       CovarianceType type) {
   const auto d = static_cast<double>(prior.mean.size());
-  const double before = prior.log_wishart_normaliser(type);
-  double sum = 0;
-  for (const NormalWishart& posterior : posteriors) {
-    const double count = posterior.mean_precision - prior.mean_precision;
-    sum += d / 2 *
-           (std::log(prior.mean_precision / posterior.mean_precision) -
-            count * std::log(2 * std::numbers::pi));
-    if (type != CovarianceType::kTied || &posterior == posteriors.data())
-      sum += posterior.log_wishart_normaliser(type) - before;
+  const Wishart& before = *prior.wishart;
+  const auto updated_by = [&](std::span<const Cloud> some) {
+    double degrees = before.degrees;
+    Matrix scatter = before.scatter;
+    for (const Cloud& cloud : some) {
+      degrees += cloud.count;
+      scatter += prior.scatter_from(cloud, type);  // Eq. 2
+    }
+    auto wishart = std::make_shared<const Wishart>(degrees, std::move(scatter), type);
+    log_marginal += wishart->log_normaliser - before.log_normaliser;
+    return wishart;
+  };
+  const auto tied = type == CovarianceType::kTied ? updated_by(clouds) : nullptr;
+  for (const Cloud& cloud : clouds) {
+    const double precision = prior.mean_precision + cloud.count;
+    factors.push_back({(prior.mean_precision * prior.mean + cloud.count * cloud.mean) / precision,
+                       precision, tied ? tied : updated_by({&cloud, 1})});  // Eq. 1
+    log_marginal +=
+        d / 2 *
+        (std::log(prior.mean_precision / precision) - cloud.count * std::log(2 * std::numbers::pi));
   }
-  return sum;
 }
 
-WeightFactor::WeightFactor(const Vector& counts, WeightPrior kind, double concentration,
-                           Index truncation)
-    : mean(counts.size()), expected_log(counts.size()) {
+double WeightModel::log_marginal_of_one(double count, std::size_t components) const {
+  if (kind == WeightPrior::kDirichlet) return lgamma(concentration + count) - lgamma(concentration);
+  // The process's partition has a factor of concentration (n - 1)!, and the sticks have an order.
+  return lgamma(std::max(count, 1.0)) + std::log(concentration / static_cast<double>(components));
+}
+
+WeightFactor::WeightFactor(const std::vector<Cloud>& clouds, const WeightModel& model)
+    : mean(std::ssize(clouds)), expected_log(std::ssize(clouds)) {
+  const auto [kind, concentration, truncation] = model;
+  Vector counts(mean.size());
+  std::ranges::transform(clouds, counts.begin(), &Cloud::count);
   double rest = counts.sum();
   if (kind == WeightPrior::kDirichlet) {
     const double all = concentration * static_cast<double>(truncation);

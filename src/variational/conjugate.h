@@ -1,44 +1,89 @@
-// The conjugate factors of a Gaussian mixture: Normal-Wishart components, and their weights.
+// The conjugate factors of a Gaussian mixture: Normal-Wishart components, and their weights. For
+// points of count n, mean x and scatter S, the prior (m, beta, nu, Psi) gives the posterior
+//
+//   beta' = beta + n,   m' = (beta m + n x) / beta',   nu' = nu + n        (1)
+//   Psi' = Psi + S + (beta n / beta') (x - m)(x - m)'                      (2)
+//
 // Diagonal and spherical matrices are held as a column.
 #pragma once
 
-#include "variational/points.h"
+#include <memory>
+#include <span>
+#include <utility>
+
+#include "core/dense.h"
+#include "unmix/cluster.h"
 
 namespace unmix::variational {
 
+inline bool is_full(CovarianceType type) {
+  return type == CovarianceType::kFull || type == CovarianceType::kTied;
+}
+
+inline Vector diagonal_of(const Matrix& matrix) {
+  return matrix.cols() > 1 ? Vector(matrix.diagonal()) : Vector(matrix);
+}
+
+Vector times(const Matrix& matrix, const Vector& vector);
+void add_square(double weight, const Vector& vector, Matrix& scatter);
+
 /// A weighted set of points.
 struct Cloud {
-  static Cloud from_statistics(const Eigen::RowVectorXd& statistics, const Points& points);
-  Eigen::RowVectorXd statistics(const Points& points) const;
+  Cloud merged_with(const Cloud& other) const;
 
   double count;
   Vector mean;
-  Matrix covariance;
+  Matrix scatter;  ///< About the mean
+};
+
+/// The distribution of a precision.
+struct Wishart {
+  Wishart(double degrees, Matrix scatter, CovarianceType type);
+  /// ln |E precision| - E ln |precision|, which falls to 0 as the degrees rise.
+  static double jensen_gap(double degrees, Index dimensions, CovarianceType type);
+  double squared_distance(const Vector& offset) const {
+    return times(whitener, offset).squaredNorm();
+  }
+  /// W (x - centre) for each row x. A missing cell is taken to be at the centre.
+  Matrix whitened(const Eigen::Ref<const Matrix>& rows, const Vector& centre) const;
+
+  double degrees;
+  Matrix scatter;    ///< The inverse of its scale; if spherical, that value in every row
+  Matrix precision;  ///< The mean
+  Matrix whitener;   ///< Lower-triangular W, with W'W the mean
+  double expected_log_determinant;
+  double log_normaliser;
 };
 
 struct NormalWishart {
-  /// ln of its normalising integral over the precision.
-  double log_wishart_normaliser(CovarianceType type) const;
-  /// Of E ln N(x), on the features.
-  Eigen::RowVectorXd expected_log_density(CovarianceType type, const Points& points) const;
+  /// What a cloud adds to the scatter in Eq. 2.
+  Matrix scatter_from(const Cloud& cloud, CovarianceType type) const;
 
   Vector mean;
   double mean_precision;
-  double degrees;
-  Matrix scatter;  ///< The inverse of the Wishart's scale; if spherical, its value in every row
+  std::shared_ptr<const Wishart> wishart;  ///< Tied components share one
 };
 
-/// q of each component, given the statistics of each.
-std::vector<NormalWishart> posteriors_of(const Matrix& statistics, const NormalWishart& prior,
-                                         CovarianceType type, const Points& points);
+struct Posteriors {
+  Posteriors() = default;
+  Posteriors(const std::vector<Cloud>& clouds, const NormalWishart& prior, CovarianceType type);
 
-/// ln of the marginal likelihood of the points, were the responsibilities their true assignments.
-double log_marginal(const std::vector<NormalWishart>& posteriors, const NormalWishart& prior,
-                    CovarianceType type);
+  std::vector<NormalWishart> factors;
+  double log_marginal = 0;  ///< Of the points, were the clouds their true partition
+};
 
-/// Components past those counted, up to `truncation`, are empty.
+struct WeightModel {
+  /// A component's term in the log marginal, among about so many, whatever their order.
+  double log_marginal_of_one(double count, std::size_t components) const;
+
+  WeightPrior kind;
+  double concentration;
+  Index truncation;
+};
+
+/// Components past those counted, up to the truncation, are empty.
 struct WeightFactor {
-  WeightFactor(const Vector& counts, WeightPrior kind, double concentration, Index truncation);
+  WeightFactor(const std::vector<Cloud>& clouds, const WeightModel& model);
 
   Vector mean;
   Vector expected_log;

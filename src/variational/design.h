@@ -1,4 +1,5 @@
-// A regression problem, centred, weighted and scaled so that y and each column have unit variance.
+// A regression problem, centred, weighted and scaled so that y and each column have about unit
+// variance.
 #pragma once
 
 #include "core/dense.h"
@@ -20,8 +21,12 @@ struct Coefficients {
   std::vector<Index> kept = {};
   VectorOf<E> mean = {};
   MatrixOf<E> covariance = {};
+  MatrixOf<E> reduction = {};  ///< Or else R, with the covariance diag(1 / precisions) - RR'
   Vector precisions = {};
   double noise = 0;
+  // These are of every column, and empty if all are kept for certain.
+  Vector inclusion = {};
+  Vector free_variances = {};  ///< Were a column's coefficient free of its prior
 };
 
 }  // namespace unmix::variational

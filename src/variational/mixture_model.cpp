@@ -1,169 +1,142 @@
-// The moves follow Hughes and Sudderth (2013): each is run for a while, and then judged by the
-// ELBO.
 #include "variational/mixture_model.h"
 
-#include <numbers>
-#include <numeric>
-
 #include "core/parallel.h"
+#include "variational/moves.h"
+#include "variational/seeding.h"
 
 namespace unmix::variational {
 namespace {
 
-Matrix without_row(const Matrix& matrix, Index row) {
-  Matrix rest(matrix.rows() - 1, matrix.cols());
-  rest.topRows(row) = matrix.topRows(row);
-  rest.bottomRows(rest.rows() - row) = matrix.bottomRows(rest.rows() - row);
-  return rest;
+/// Where the rows are few, points hardly leave the component that they start in, so the start must
+/// be good. That is also where it is cheap.
+int lloyd_rounds(Index cells, Index rows) {
+  return cells == 1 ? 0 : static_cast<int>(std::clamp<Index>(400'000 / (cells * rows), 1, 12));
+}
+
+/// Of 1, 4, 16, ... cells, the number with the highest ELBO. Moves alone would not do: on a grid,
+/// no split gains until the cells are about as fine as the grid is.
+MixtureState likeliest_cells(const Seeds& seeds, Index most, const MixtureSetting& s) {
+  constexpr Index kAlwaysTried = 16;
+  // Merging spare cells is surer than splitting, so more cells win if they are within this a
+  // sample.
+  constexpr double kLeeway = 0.1;
+  std::optional<MixtureState> best;
+  double least_volume = HUGE_VAL, highest = -HUGE_VAL;
+  for (Index count = s.first_components ? most : 1;; count = std::min(4 * count, most)) {
+    // Many cells are dear to judge, and can win only if they take up less room than fewer did.
+    const double volume = std::log(count) + static_cast<double>(s.points.dimensions()) / 2 *
+                                                std::log(seeds.distortion(count));
+    if (count <= kAlwaysTried || volume < least_volume - 2 * kLeeway) {
+      const Assignment cells =
+          seeds.cells(s.points, count, is_full(s.type), lloyd_rounds(count, s.points.size()));
+      MixtureState state = state_from(cells, first_prior(cells.clouds, s.held, s.type), s);
+      highest = std::max(highest, state.elbo);
+      if (state.elbo >= highest - kLeeway * s.points.total_weight()) best = std::move(state);
+    }
+    least_volume = std::min(least_volume, volume);
+    if (count == most) return std::move(*best);
+  }
 }
 
 }  // namespace
 
+MixtureState state_from(Assignment assignment, NormalWishart prior, const MixtureSetting& s) {
+  std::vector<Cloud>& clouds = assignment.clouds;
+  std::erase_if(clouds, [](const Cloud& cloud) { return cloud.count == 0; });
+  WeightFactor weights(clouds, s.weights);
+  if (!std::ranges::is_sorted(clouds, std::greater(), &Cloud::count)) {
+    std::vector<Cloud> sorted = clouds;
+    std::ranges::stable_sort(sorted, std::greater(), &Cloud::count);
+    if (WeightFactor other(sorted, s.weights); other.log_marginal >= weights.log_marginal - 1e-10) {
+      clouds = std::move(sorted);
+      weights = std::move(other);
+    }
+  }
+  Posteriors posteriors(clouds, prior, s.type);
+  return {std::move(prior),
+          {std::move(posteriors.factors), weights.expected_log},
+          std::move(clouds),
+          posteriors.log_marginal + weights.log_marginal + assignment.entropy};
+}
+
+std::vector<std::size_t> neighbours_of(std::size_t k, const std::vector<Cloud>& clouds,
+                                       const Components& components, std::size_t most) {
+  std::vector<std::pair<double, std::size_t>> ranked;
+  const NormalWishart& own = components.factors[k];
+  Vector offset;
+  for (std::size_t other = 0; other < clouds.size(); ++other) {
+    if (other == k || clouds[other].count < kFaded) continue;
+    const NormalWishart& factor = components.factors[other];
+    offset = own.mean - factor.mean;
+    const Wishart& wishart = *factor.wishart;
+    ranked.emplace_back(wishart.squared_distance(offset) - wishart.expected_log_determinant -
+                            2 * components.log_weights[static_cast<Index>(other)],
+                        other);
+  }
+  std::ranges::sort(ranked);
+  std::vector<std::size_t> nearest;
+  for (std::size_t i = 0; i < std::min(most, ranked.size()); ++i)
+    nearest.push_back(ranked[i].second);
+  return nearest;
+}
+
 void MixtureModel::initialise(int restart) {
   const MixtureSetting& s = *setting_;
-  statistics_ =
-      s.start.size() > 0 ? s.start : seed_statistics(s.points, s.first_components, s.seed, restart);
-  sort_by_size();
+  rounds_ = static_cast<std::uint32_t>(restart) << 16U;
+  if (s.start) {
+    state_ = *s.start;
+    return;
+  }
+  // A cell needs a few points for each dimension, though the first few can make do with less.
+  const Index rows = std::min(s.points.size(), static_cast<Index>(std::min(samples_, 1e9)));
+  const Index supported =
+      std::max<Index>({rows / (2 * s.points.dimensions() + 2), std::min<Index>(rows / 8, 16), 1});
+  const Index most = std::min(s.first_components.value_or(std::min<Index>(supported, 256)),
+                              std::min(s.weights.truncation, s.points.size()));
+  RandomStream random(s.seed, rounds_);
+  state_ = likeliest_cells(Seeds(s.points, most, random), most, s);
 }
 
-WeightFactor MixtureModel::weights_of(const Matrix& statistics) const {
-  return {statistics.col(0), setting_->weight_prior, setting_->concentration, setting_->truncation};
-}
-
-/// The stick-breaking prior favours the largest first. A component without any weight is dropped.
-void MixtureModel::sort_by_size() {
-  std::vector<Index> order(statistics_.rows());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater(), [&](Index k) { return statistics_(k, 0); });
-  std::erase_if(order,
-                [&](Index k) { return statistics_(k, 0) < 1e-13 * statistics_.col(0).sum(); });
-  Matrix sorted = statistics_(order, Eigen::all);
-  if (weights_of(sorted).log_marginal >= weights_of(statistics_).log_marginal - 1e-10)
-    statistics_ = std::move(sorted);
-  posteriors_ = posteriors_of(statistics_, setting_->prior, setting_->type, setting_->points);
-}
-
-void MixtureModel::update_factors() {
+MixtureState MixtureModel::iterated(const MixtureState& state) const {
   const MixtureSetting& s = *setting_;
   heartbeat();
-  Matrix coefficients(statistics_.rows(), statistics_.cols());
-  for (Index k = 0; k < coefficients.rows(); ++k)
-    coefficients.row(k) = posteriors_[k].expected_log_density(s.type, s.points);
-  coefficients.col(0) += weights_of(statistics_).expected_log;
-  Assignment assignment = assign(s.points, coefficients);
-  const double entropy =
-      assignment.log_normaliser - coefficients.cwiseProduct(assignment.statistics).sum();
-  statistics_ = std::move(assignment.statistics);
-  sort_by_size();
-  elbo_ =
-      log_marginal(posteriors_, s.prior, s.type) + weights_of(statistics_).log_marginal + entropy;
+  NormalWishart prior = learned_prior(state.components.factors, s.held, s.type);  // Step 1
+  Assignment assignment = assign(s.points, state.components, is_full(s.type));    // Step 2
+  return state_from(std::move(assignment), std::move(prior), s);                  // Step 3
 }
 
 bool MixtureModel::try_move(double gain) {
-  constexpr double kStalled = 0.05;
-  if (!setting_->moves || exhausted_) return false;
-  bool moved = false;
-  if (gain > kStalled) {
-    // Redundant components fade very slowly, so the obvious merges do not wait for convergence.
-    if (++since_merging_ < 6) return false;
-    since_merging_ = 0;
-    while (try_merges(2, 4)) moved = true;
-    return moved;
-  }
-  moved = try_merges(statistics_.rows(), 200) || try_deletions() || try_splits();
-  exhausted_ = !moved;
-  return moved;
+  constexpr double kStalled = 2e-3;  // Nats a sample
+  constexpr int kIterationsARound = 4;
+  // After a search that found nothing, the fit must change before another is worth its time.
+  if (!setting_->moves || elbo() < searched_at_ + std::max(kStalled * samples_, 2.0)) return false;
+  const bool stalled = gain < kStalled * samples_;
+  // A redundant component fades very slowly, so its removal does not wait for convergence.
+  if (!stalled && ++since_round_ < kIterationsARound) return false;
+  since_round_ = 0;
+  if (try_round(false)) return true;
+  if (!stalled) return false;
+  if (try_round(true)) return true;
+  searched_at_ = elbo();
+  return false;
 }
 
-bool MixtureModel::try_from(Matrix statistics, int most_iterations) {
-  // A trial is given up when this many iterations at its present pace would not close the gap.
-  constexpr double kPatience = 40;
-  MixtureModel trial = *this;
-  trial.statistics_ = std::move(statistics);
-  trial.sort_by_size();
-  const bool grows = trial.statistics_.rows() > statistics_.rows();
-  for (int iteration = 0; iteration < most_iterations; ++iteration) {
-    const double before = trial.elbo_;
-    trial.update_factors();
-    // A split must earn more than further iterations would have anyway.
-    if (trial.elbo_ > elbo_ + (grows ? 1 : 0) && trial.statistics_.rows() != statistics_.rows()) {
-      *this = std::move(trial);
+/// Makes all the moves at once. They were judged apart, so if the ELBO does not bear them out, it
+/// makes the better half.
+bool MixtureModel::try_round(bool grows) {
+  const std::vector<Move> moves =
+      grows ? find_births(state_, *setting_, ++rounds_) : find_removals(state_, *setting_);
+  for (std::size_t count = moves.size(); count > 0; count /= 2) {
+    std::vector<Cloud> clouds = state_.clouds;
+    for (const Move& move : std::span(moves).first(count)) {
+      for (const std::size_t k : move.replaced) clouds[k].count = 0;
+      clouds.insert(clouds.end(), move.clouds.begin(), move.clouds.end());
+    }
+    MixtureState trial = iterated(state_from({std::move(clouds)}, state_.prior, *setting_));
+    if (trial.elbo > elbo() && trial.clouds.size() != state_.clouds.size()) {
+      state_ = std::move(trial);
       return true;
     }
-    // Losing half a nat for each point of a typical component is past repair.
-    if (!grows && elbo_ - trial.elbo_ > statistics_.col(0).mean() / 2 + 100) break;
-    if (iteration > (grows ? 3 : 0) &&
-        (trial.elbo_ > elbo_ + 1 ||
-         kPatience * (trial.elbo_ - before) < std::max(elbo_ - trial.elbo_, 0.1)))
-      break;
-  }
-  return false;
-}
-
-bool MixtureModel::try_merges(std::size_t most_pairs, int most_iterations) {
-  const MixtureSetting& s = *setting_;
-  const CovarianceType type = s.type == CovarianceType::kTied ? CovarianceType::kFull : s.type;
-  const auto fit_of = [&](const Matrix& row) {
-    return log_marginal(posteriors_of(row, s.prior, type, s.points), s.prior, type) +
-           row(0) * std::log(row(0) + 1e-300);
-  };
-  const Index count = statistics_.rows();
-  Vector alone(count);
-  for (Index k = 0; k < count; ++k) alone[k] = fit_of(statistics_.row(k));
-  // Pairs are ranked by what each point would lose, apart from the entropy of choosing between
-  // them.
-  std::vector<std::tuple<double, Index, Index>> pairs;
-  for (Index b = 1; b < count; ++b) {
-    for (Index a = 0; a < b; ++a) {
-      const Matrix merged = statistics_.row(a) + statistics_.row(b);
-      pairs.emplace_back((alone[a] + alone[b] - fit_of(merged)) /
-                             (std::min(statistics_(a, 0), statistics_(b, 0)) + 1),
-                         a, b);
-    }
-  }
-  std::ranges::sort(pairs);
-  pairs.resize(std::min(pairs.size(), most_pairs));
-  return std::ranges::any_of(pairs, [&](const auto& pair) {
-    const auto [loss, a, b] = pair;
-    Matrix merged = without_row(statistics_, b);
-    merged.row(a) += statistics_.row(b);
-    return try_from(std::move(merged), most_iterations);
-  });
-}
-
-bool MixtureModel::try_deletions() {
-  for (Index k = statistics_.rows(); statistics_.rows() > 1 && k-- > 0;) {
-    if (try_from(without_row(statistics_, k), 200)) return true;
-  }
-  return false;
-}
-
-/// Cuts a component in two across its longest axis.
-bool MixtureModel::try_splits() {
-  const Points& points = setting_->points;
-  for (Index k = 0; statistics_.rows() < setting_->truncation && k < statistics_.rows(); ++k) {
-    Cloud half = Cloud::from_statistics(statistics_.row(k), points);
-    if (half.count < 4) continue;
-    Vector shift = Vector::Zero(points.dimensions());
-    if (points.crossed) {
-      const Eigenpairs<double> axes(half.covariance);
-      shift = axes.vectors.rightCols(1) *
-              std::sqrt(std::max(axes.values.maxCoeff(), 0.0) * 2 / std::numbers::pi);
-      half.covariance -= shift * shift.transpose();
-    } else {
-      Index axis = 0;
-      const double variance = half.covariance.col(0).maxCoeff(&axis);
-      shift[axis] = std::sqrt(std::max(variance, 0.0) * 2 / std::numbers::pi);
-      half.covariance -= shift.cwiseAbs2();
-    }
-    half.count /= 2;
-    Matrix split = statistics_;
-    split.conservativeResize(split.rows() + 1, Eigen::NoChange);
-    half.mean += shift;
-    split.row(k) = half.statistics(points);
-    half.mean -= 2 * shift;
-    split.bottomRows(1) = half.statistics(points);
-    if (try_from(std::move(split), 100)) return true;
   }
   return false;
 }

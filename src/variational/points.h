@@ -1,53 +1,57 @@
-// A Gaussian's log-density is linear in the features 1, x and xx'. So the E step is one product
-// with the features, and the statistics are another, and both are made while a block is in cache.
+// A table as a mixture sees it.
 #pragma once
 
+#include <span>
+
 #include "core/dense.h"
-#include "core/isa.h"
-#include "unmix/cluster.h"
+#include "simd/product.h"
+#include "simd/random.h"
+#include "unmix/array.h"
 
 namespace unmix::variational {
 
-/// Data as the mixture sees them: (x - centre) / scale.
+/// The rows of `data`, as (x - centre) / scale. NaN is a missing cell.
 struct Points {
+  Index size() const { return data.shape()[0]; }
   Index dimensions() const { return centre.size(); }
-  /// 1, each x, each square, and with `crossed` each product below the diagonal, column by column.
-  Index features() const {
-    return 1 + 2 * dimensions() + (crossed ? dimensions() * (dimensions() - 1) / 2 : 0);
+  double weight(Index row) const { return weights != nullptr ? weights[row] : 1; }
+  double total_weight() const {
+    return weights != nullptr ? Vector::Map(weights, size()).sum() : static_cast<double>(size());
   }
 
   ArrayView data;
   const double* weights;  ///< Or null
   Vector centre;
   Vector scale;
-  bool crossed;
-  Vector blur;  ///< Added to each square
+  Vector covariance_floor;  ///< The variance of the noise that each value is taken to carry
   int threads;
 };
 
-struct Assignment {
-  Matrix statistics;  ///< [components, features], summed with the responsibilities
-  double log_normaliser = 0;
+/// The rows of a matrix that is already centred and scaled.
+Points points_in(const Matrix& values, const double* weights, const Vector& covariance_floor,
+                 int threads = 1);
 
-  void operator+=(const Assignment& other) {
-    statistics += other.statistics;
-    log_normaliser += other.log_normaliser;
+/// A copy of some points, already centred and scaled.
+struct Sample {
+  Sample(const Points& from, std::span<const Index> rows);
+  /// All the points, or one from each of `most` equal stretches.
+  static Sample at_most(Index most, const Points& from, RandomStream& random);
+
+  Points points(int threads = 1) const {
+    return points_in(values, weights.data(), covariance_floor, threads);
   }
+  /// The weight of a distinct row, on average, if rows repeat more often than the columns' own
+  /// values would make them. Otherwise 1.
+  double copies_of_a_row() const;
+
+  Matrix values;  ///< A point is a row
+  Vector weights;
+  Vector covariance_floor;
 };
 
-template <Isa kIsa>
-struct Kernels {
-  static Assignment assign(const Points& points, const Matrix& coefficients,
-                           double* responsibilities);
-};
-
-/// Takes responsibilities in proportion to exp(coefficients features). If `responsibilities` is
-/// given they are written there, [samples, components], in place of the statistics.
-inline Assignment assign(const Points& points, const Matrix& coefficients,
-                         double* responsibilities = nullptr) {
-  return dispatch(active_isa(), [&](auto tag) {
-    return Kernels<tag>::assign(points, coefficients, responsibilities);
-  });
-}
+/// Centres each column on its median, scales it by a robust deviation, and gives it a floor of
+/// `regularisation` plus its resolution. With `one_scale`, spheres stay spheres.
+Points standardised(const ArrayView& data, const double* weights, double regularisation,
+                    bool one_scale, int threads);
 
 }  // namespace unmix::variational

@@ -1,21 +1,23 @@
 // Takes a regression between the caller's units and standardised ones, and fits it.
-#include "steps/relevance.h"
-#include "unmix/recover.h"
+#include "core/refuse.h"
 #include "variational/centred_table.h"
 #include "variational/ridge.h"
+#include "variational/sparse_start.h"
 
 namespace unmix {
 namespace {
 
 using namespace variational;
+constexpr double kLeastNoise = 1e-20;  // Of the variance of y
 
 void check(const ArrayView& x, const ArrayView& y, const RegressOptions& options) {
-  constexpr Index kMostRidgeColumns = 16384;
+  constexpr Index kLargestSide = 16384;
   if (x.rank() != 2 || x.shape().elements() == 0 || y.shape() != Shape(x.shape()[0]))
     refuse("X has shape ", x.shape(), " and y has shape ", y.shape(),
            "; they must be [samples, N] and [samples]");
-  if (!options.sparse && x.shape()[1] > kMostRidgeColumns)
-    refuse("X has ", x.shape()[1], " columns; ridge regression takes up to ", kMostRidgeColumns);
+  if (!options.sparse && std::min(x.shape()[0], x.shape()[1]) > kLargestSide)
+    refuse("X has shape ", x.shape(),
+           "; ridge regression needs its rows or its columns to be at most ", kLargestSide);
   for (const GammaPrior& prior : {options.noise_prior, options.coefficient_prior}) {
     if (!(prior.shape >= 0 && prior.rate >= 0))
       refuse("alpha_1, alpha_2, lambda_1 and lambda_2 must be 0 or more");
@@ -27,56 +29,66 @@ void check(const ArrayView& x, const ArrayView& y, const RegressOptions& options
 template <class E>
 class Standardised {
  public:
-  Standardised(const CentredTable<E>& table, const RegressOptions& options) {
-    const Index columns = table.means.size() - 1;
-    const MatrixOf<E>& samples = table.samples;
-    const Vector energies = samples.rowwise().squaredNorm();
-    Vector scales(columns + 1);
-    Vector factors(columns + 1);
-    for (Index j = 0; j <= columns; ++j) {
-      const bool constant = table.is_constant(energies[j]);
-      const double deviation = std::sqrt(energies[j] / table.total_weight);
-      factors[j] = constant ? 0 : 1 / deviation;
-      scales[j] = constant ? std::max(table.units[j], 1.0) : table.units[j] * deviation;
-    }
+  Standardised(const CentredTable& table, Index columns, const RegressOptions& options)
+      : means_(columns), scales_(columns) {
+    const Index rows = table.samples().rows();
     design = {{std::max(table.total_weight - (options.intercept ? 1 : 0), 1e-9),
-               options.noise_prior.shape, options.noise_prior.rate},
-              samples.topRows(columns).transpose() * factors.head(columns).asDiagonal(),
-              samples.row(columns).transpose() * factors[columns]};
-    means_ = table.means.head(columns);
-    scales_ = scales.head(columns);
-    y_mean_ = table.means[columns];
-    y_scale_ = scales[columns];
+               options.noise_prior.shape, options.noise_prior.rate, kLeastNoise},
+              MatrixOf<E>(rows, columns),
+              VectorOf<E>(rows)};
+    for (Index j = 0; j < columns; ++j) {
+      const Variable x = standardise(table, j * table.x_parts, table.x_parts, options.sparse,
+                                     design.x.col(std::ssize(used_)));
+      means_[j] = x.mean;
+      scales_[j] = x.scale;
+      if (x.varies || !options.sparse) used_.push_back(j);
+    }
+    design.x.conservativeResize(Eigen::NoChange, std::ssize(used_));
+    y_ = standardise(table, columns * table.x_parts, table.y_parts, false, design.y);
   }
 
-  double noise_from(double precision) const { return 1 / (precision * y_scale_ * y_scale_); }
+  double noise_from(double precision) const { return 1 / (precision * y_.scale * y_.scale); }
   double precision_from(double precision) const {
-    return precision * y_scale_ * y_scale_ / scales_.cwiseAbs2().mean();
+    return precision * y_.scale * y_.scale / scales_.cwiseAbs2().mean();
   }
 
   Regression restore(const Coefficients<E>& found, const AscentSummary& summary) const {
     Regression out;
     static_cast<AscentSummary&>(out) = summary;
     for (double& elbo : out.elbo)
-      elbo -= 2 * Design<E>::kHalf * design.samples * std::log(y_scale_);
-    std::vector<Index> order(found.kept.size());
-    std::iota(order.begin(), order.end(), 0);
-    std::ranges::sort(order, {}, [&](Index i) { return found.kept[i]; });
-    const Vector units = y_scale_ * scales_(found.kept).cwiseInverse();
-    out.coefficients.resize(means_.size());
-    out.precisions.assign(means_.size(), HUGE_VAL);
-    out.intercept = y_mean_;
-    for (const Index i : order) {
-      const Index column = found.kept[i];
-      out.kept.push_back(column);
-      out.coefficients[column] = found.mean[i] * units[i];
-      out.precisions[column] = found.precisions[i] / (units[i] * units[i]);
-      out.intercept -= out.coefficients[column] * means_[column];
-      for (const Index j : order)
-        out.covariance.emplace_back(Eigen::numext::conj(found.covariance(j, i)) *
-                                    (units[i] * units[j]));
+      elbo -= 2 * Design<E>::kHalf * design.samples * std::log(y_.scale);
+    const Index size = means_.size();
+    const Vector units = y_.scale * scales_(used_).cwiseInverse();
+    const Vector kept_units = units(found.kept);
+    out.coefficients.resize(size);
+    out.precisions.assign(size, HUGE_VAL);
+    out.deviations.assign(size, HUGE_VAL);
+    out.inclusion.assign(size, found.inclusion.size() > 0 || found.kept.empty() ? 0 : 1);
+    for (Index j = 0; j < found.inclusion.size(); ++j) {
+      out.inclusion[used_[j]] = found.inclusion[j];
+      out.deviations[used_[j]] = std::sqrt(found.free_variances[j]) * units[j];
     }
-    out.noise_precision = 1 / (found.noise * y_scale_ * y_scale_);
+    out.intercept = y_.mean;
+    for (Index i = 0; i < found.mean.size(); ++i) {
+      const Index column = used_[found.kept[i]];
+      const double unit = kept_units[i];
+      out.kept.push_back(column);
+      out.coefficients[column] = found.mean[i] * unit;
+      out.precisions[column] = found.precisions[i] / (unit * unit);
+      out.intercept -= out.coefficients[column] * means_[column];
+      double variance = 0;
+      if (found.covariance.size() > 0) {
+        variance = std::real(found.covariance(i, i));
+        for (Index j = 0; j < found.mean.size(); ++j)
+          out.covariance.emplace_back(Eigen::numext::conj(found.covariance(j, i)) *
+                                      (unit * kept_units[j]));
+      } else {
+        variance = 1 / found.precisions[i] - found.reduction.row(i).squaredNorm();
+        for (const E value : found.reduction.row(i)) out.reduction.emplace_back(value * unit);
+      }
+      out.deviations[column] = std::sqrt(std::max(variance, 0.0)) * unit;
+    }
+    out.noise_precision = 1 / (found.noise * y_.scale * y_.scale);
     out.column_means.assign(means_.begin(), means_.end());
     return out;
   }
@@ -84,10 +96,46 @@ class Standardised {
   Design<E> design;
 
  private:
+  struct Variable {
+    E mean;
+    double scale;
+    bool varies;
+  };
+
+  /// Writes the variable whose parts start at column `first`, over its scale.
+  static Variable standardise(const CentredTable& table, Index first, Index parts,
+                              bool discounts_rare, Eigen::Ref<VectorOf<E>> out) {
+    const auto values = table.samples().middleCols(first, parts);
+    const double unit = table.units.segment(first, parts).maxCoeff();
+    Eigen::Vector2d mean = Eigen::Vector2d::Zero(), factors = mean;
+    double energy = 0, spread = 0;
+    for (Index part = 0; part < parts; ++part) {
+      mean[part] = table.means[first + part];
+      const double own = values.col(part).squaredNorm();
+      if (!table.is_constant(own)) factors[part] = table.units[first + part] / unit;
+      energy += factors[part] * factors[part] * own;
+      spread = std::hypot(spread, factors[part] * table.spreads[first + part]);
+    }
+    double deviation = std::sqrt(energy / table.total_weight);
+    // A column that is rarely far from its mean, such as a rare category, would otherwise be
+    // allowed a huge effect on those rows. A Gaussian one, whose spread is 0.8 of its deviation, is
+    // as it was.
+    if (discounts_rare && energy > 0) deviation *= 0.8 * deviation / spread;
+    if (energy > 0) factors /= deviation;
+    out = values.col(0) * factors[0];
+    Variable variable{mean[0], energy > 0 ? unit * deviation : std::max(unit, 1.0), energy > 0};
+    if constexpr (!std::is_same_v<E, double>) {
+      out.imag() = values.col(parts - 1) * factors[1];
+      variable.mean.imag(mean[1]);
+    }
+    return variable;
+  }
+
+  std::vector<Index>
+      used_;  ///< The columns of the design, which in sparse regression are not constant
   VectorOf<E> means_;
   Vector scales_;
-  E y_mean_;
-  double y_scale_;
+  Variable y_{};
 };
 
 template <class E>
@@ -96,85 +144,38 @@ struct Fitted {
   AscentSummary summary;
 };
 
-template <class E>
-Fitted<E> fit_ridge(const Standardised<E>& problem, const RegressOptions& options) {
-  const RidgeBasis<E> basis(problem.design);
-  const RidgeModel<E> start(
-      problem.design, basis, options.coefficient_prior,
-      options.noise_precision ? problem.noise_from(*options.noise_precision) : 1,
-      options.coefficient_precision ? problem.precision_from(*options.coefficient_precision) : 1);
-  const auto ascent = coordinate_ascent(start, options.ascent);
+template <class E, class Model>
+Fitted<E> ascend(const Model& start, const AscentOptions& options) {
+  const auto ascent = coordinate_ascent(
+      start, options, {.progress = [](std::size_t done, std::size_t) { report_done(done); }});
   return {ascent.model.posterior(), ascent};
 }
 
-/// Message passing weighs all the columns at once.
 template <class E>
-Coefficients<E> start_from_vamp(const Design<E>& design) {
-  const auto size = static_cast<std::ptrdiff_t>(sizeof(E));
-  const Index rows = design.x.rows();
-  const Operator a(
-      ArrayView(design.x.data(), kElementType<E>, {rows, design.x.cols()}, {size, size * rows}));
-  const auto found =
-      recover<double>({.y = {design.y.data(), {rows}}}, a,
-                      {.method = RecoverMethod::kVamp, .damping = 0.3}, {.threads = 1});
-  const Eigen::ArrayXd energies =
-      VectorOf<E>::Map(reinterpret_cast<const E*>(found.x.data()), design.x.cols()).cwiseAbs2();
-  Coefficients<E> start{.noise = std::max(found.noise[0], 1e-6)};
-  for (Index j = 0; j < energies.size() && std::ssize(start.kept) < rows; ++j) {
-    if (energies[j] > found.var[j] + 1e-12) start.kept.push_back(j);
-  }
-  start.precisions = energies(start.kept).inverse();
-  return start;
+Fitted<E> fit_ridge(const Standardised<E>& problem, const RegressOptions& options) {
+  const RidgeBasis<E> basis(problem.design);
+  RidgeModel<E> start(
+      problem.design, basis, options.coefficient_prior,
+      options.noise_precision ? problem.noise_from(*options.noise_precision) : 1,
+      options.coefficient_precision ? problem.precision_from(*options.coefficient_precision) : 1);
+  if (!options.noise_precision && !options.coefficient_precision) start.search_penalties();
+  return ascend<E>(start, options.ascent);
 }
 
-template <class E>
-Fitted<E> fitted_by(const Ascent<RelevanceModel<E>>& ascent) {
-  const SupportPosterior<E>& found = ascent.model.posterior;
-  const double noise = ascent.model.noise;
-  Coefficients<E> posterior{{}, found.mean, found.covariance * noise, Vector(found.size()), noise};
-  for (Index i = 0; i < found.size(); ++i) {
-    posterior.kept.push_back(found.column_of(i));
-    posterior.precisions[i] = 1 / (found.members[i].ratio * noise);
-  }
-  return {posterior, ascent};
-}
-
-/// With few samples for the columns, a greedy search can stall and call the rest noise.
 template <class E>
 Fitted<E> fit_sparse(const Standardised<E>& problem, const RegressOptions& options) {
-  constexpr Index kMostColumnsRetried = 2048;
-  constexpr double kDecisiveNats = 3;
   const Design<E>& design = problem.design;
-  const MatrixOf<E> y = design.y;
-  const Dictionary<E> dictionary(
-      design.x.colwise().squaredNorm(), [&](Index j) { return design.x.col(j); },
-      [&](const VectorOf<E>& vector) { return design.x.adjoint() * vector; });
-  const auto ascend_from = [&](const Coefficients<E>& start) {
-    SupportPosterior<E> posterior(dictionary, y);
-    for (Index i = 0; i < start.precisions.size(); ++i)
-      posterior.members.push_back(
-          {dictionary.column(start.kept[i]), 1 / (start.precisions[i] * start.noise)});
-    return coordinate_ascent(RelevanceModel<E>(std::move(posterior), design, start.noise),
-                             options.ascent);
-  };
-  auto ascent = ascend_from({.noise = 0.1});
-  const double samples_a_column = design.samples / static_cast<double>(design.x.cols());
-  if (ascent.model.noise < 0.01 || samples_a_column > 20 || design.x.cols() > kMostColumnsRetried ||
-      design.x.isZero())
-    return fitted_by(ascent);
-  if (samples_a_column < 2) {
-    auto other = ascend_from(start_from_vamp(design));
-    if (other.elbo.back() > ascent.elbo.back() + kDecisiveNats) ascent = std::move(other);
-  }
-  Fitted<E> dense = fit_ridge(problem, options);
-  if (dense.summary.elbo.back() > ascent.model.evidence() + kDecisiveNats) return dense;
-  return fitted_by(ascent);
+  if (design.x.cols() > 0) return ascend<E>(sparse_start(design), options.ascent);
+  const double energy = design.y.squaredNorm(),
+               noise = design.likeliest_noise(energy, design.samples);
+  return {{.noise = noise},
+          {{design.log_evidence(design.samples * std::log(noise), energy / noise, noise)}, true}};
 }
 
 template <class E>
 Regression fit(const ArrayView& x, const ArrayView& y, const RegressOptions& options,
                const ArrayView& weights, int threads) {
-  const Standardised<E> problem({x, y, weights, options.intercept, threads}, options);
+  const Standardised<E> problem({x, y, weights, options.intercept, threads}, x.shape()[1], options);
   const auto [posterior, summary] =
       (options.sparse ? fit_sparse<E> : fit_ridge<E>)(problem, options);
   return problem.restore(posterior, summary);
@@ -186,7 +187,7 @@ Regression regress(const ArrayView& x, const ArrayView& y, const RegressOptions&
                    const ArrayView& weights, const Execution& execution) {
   check(x, y, options);
   Regression result;
-  run_tasks(1, 1, execution, [&](std::size_t) {
+  run_tasks(1, std::max(options.ascent.max_iter, 1), execution, [&](std::size_t) {
     result = (is_complex(x.type()) || is_complex(y.type())
                   ? fit<std::complex<double>>
                   : fit<double>)(x, y, options, weights, execution.threads);

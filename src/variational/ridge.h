@@ -39,6 +39,28 @@ class RidgeModel {
 
   void initialise(int) {}
 
+  /// Goes to the best of a grid of penalties. The evidence can have a second peak, as when the
+  /// effect lies along a direction in which the columns hardly vary.
+  void search_penalties() {
+    if (basis_->values.size() == 0) return;
+    const Eigen::ArrayXd energy = basis_->target.abs2();
+    RidgeModel best = *this;
+    double highest = -HUGE_VAL;
+    for (double penalty = 10 * basis_->values.maxCoeff(); penalty > basis_->values.minCoeff() / 1e8;
+         penalty /= 8) {
+      noise_ = design_->likeliest_noise(
+          basis_->unexplained + (energy * penalty / (basis_->values + penalty)).sum(),
+          design_->samples);
+      precision_ = penalty / noise_;
+      const double bound = elbo();
+      // A fit that interpolates must earn its place over a smoother one.
+      if (bound < highest + 0.1) continue;
+      highest = bound;
+      best = *this;
+    }
+    *this = best;
+  }
+
   void update_factors() {
     heartbeat();
     kept_ = basis_->values / (basis_->values + precision_ * noise_);
@@ -77,11 +99,16 @@ class RidgeModel {
         std::vector<Index>(size),
         basis_->vectors * (basis_->target * (kept * basis_->values.rsqrt())).matrix(),
         {},
+        {},
         Vector::Constant(size, precision_),
         noise_};
     std::iota(result.kept.begin(), result.kept.end(), 0);
-    // At full rank, subtracting from the prior would cancel.
     const bool full = kept.size() == size;
+    if (size > design_->x.rows()) {
+      result.reduction = basis_->vectors * (kept / precision_).sqrt().matrix().asDiagonal();
+      return result;
+    }
+    // At full rank, subtracting from the prior would cancel.
     const Vector along =
         full ? Vector(1 / (basis_->values / noise_ + precision_)) : Vector(-kept / precision_);
     result.covariance = outer<E>(basis_->vectors * along.asDiagonal(), basis_->vectors);
