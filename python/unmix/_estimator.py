@@ -84,7 +84,9 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         return tags
 
     def _parameters_except(self, *names: str) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in _parameter_names(type(self)) if name not in names}
+        return {
+            name: getattr(self, name) for name in _parameter_names(type(self)) if name not in names
+        }
 
     def _warn_unless(self, converged: bool, iterations: int) -> None:
         if not converged:

@@ -102,7 +102,9 @@ class BayesianGaussianMixture(DensityMixin, Estimator):  # type: ignore[misc]
         self.weights_, self.means_ = found["weights"], found["means"]
         self.covariances_, self.groups_ = found["covariances"], found["groups"]
         self.mean_precision_ = found["mean_precision"]
-        self.degrees_of_freedom_ = found["degrees_of_freedom"][0 if found["type"] == "tied" else ...]
+        self.degrees_of_freedom_ = found["degrees_of_freedom"][
+            0 if found["type"] == "tied" else ...
+        ]
         self._fitted_weights = found["weights"].copy(), found["log_weights"]
         self.lower_bounds_, self.n_iter_ = found["elbo"], len(found["elbo"])
         self.lower_bound_ = float(found["elbo"][-1]) if self.n_iter_ else -np.inf

@@ -64,7 +64,9 @@ class _Regression(RegressorMixin, Estimator):  # type: ignore[misc]
         """The predictive mean and, if asked, standard deviation, which includes the noise."""
         check_is_fitted(self)
         sparse = scipy.sparse.issparse(X)
-        table = validate_data(self, X, accept_sparse="csr", reset=False) if sparse else self._table(X)
+        table = (
+            validate_data(self, X, accept_sparse="csr", reset=False) if sparse else self._table(X)
+        )
         mean = table @ self.coef_ + self.intercept_
         if not return_std:
             return mean

@@ -75,7 +75,10 @@ def cluster(
         as_number("reg_covar", reg_covar),
         bool(moves),
         _core.AscentOptions(
-            as_count("max_iter", max_iter, least=0), as_number("tol", tol), as_count("n_init", n_init), elbo_before
+            as_count("max_iter", max_iter, least=0),
+            as_number("tol", tol),
+            as_count("n_init", n_init),
+            elbo_before,
         ),
         start,
         as_seed(random_state),
@@ -106,7 +109,9 @@ def responsibilities(
     )
 
 
-def group_responsibilities(shares: NDArray[np.float64], groups: NDArray[np.intp]) -> NDArray[np.float64]:
+def group_responsibilities(
+    shares: NDArray[np.float64], groups: NDArray[np.intp]
+) -> NDArray[np.float64]:
     """``[samples, groups]``, from the `responsibilities` of their components."""
     return shares @ np.eye(groups.max() + 1)[groups]
 

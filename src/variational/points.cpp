@@ -36,12 +36,16 @@ class PairDistances {
     return levels_[std::ranges::lower_bound(below_, below_.back() / 2) - below_.begin() - 1];
   }
 
+  double least_step() const {
+    double step = HUGE_VAL;
+    for (std::size_t i = 1; i < levels_.size(); ++i)
+      step = std::min(step, levels_[i] - levels_[i - 1]);
+    return step;
+  }
+
   /// The least distance within which so many unequal pairs lie, to about 4%.
   double distance_holding(double pairs) const {
-    double low = HUGE_VAL;
-    for (std::size_t i = 1; i < levels_.size(); ++i)
-      low = std::min(low, levels_[i] - levels_[i - 1]);
-    double high = levels_.back() - levels_.front();
+    double low = least_step(), high = levels_.back() - levels_.front();
     for (int step = 0; step < 20 && high > 1.04 * low; ++step) {
       const double middle = std::sqrt(low) * std::sqrt(high);
       (pairs_within(middle) >= pairs ? high : low) = middle;
@@ -97,8 +101,13 @@ ColumnProfile profile_of(const Points& all, const Sample& sample, Index column) 
   const PairDistances pairs(std::move(cells));
   if (pairs.unequal == 0) return {pairs.median(), 0, 0};
   const double typical = pairs.distance_holding(pairs.unequal / 2);
-  return {pairs.median(), typical / kMedianDistanceOfAGaussian,
-          pairs.tied > 0 ? std::min(pairs.distance_holding(pairs.tied), typical) : 0};
+  const double deviation = typical / kMedianDistanceOfAGaussian;
+  if (pairs.tied == 0) return {pairs.median(), deviation, 0};
+  // Where a column is computed from another, rounding leaves rows on lines that are a step apart.
+  // Two steps blur those, and cost nothing if they are fine beside the column's spread.
+  const double two_fine_steps = std::min(2 * pairs.least_step(), typical / 8);
+  return {pairs.median(), deviation,
+          std::clamp(pairs.distance_holding(pairs.tied), two_fine_steps, typical)};
 }
 
 }  // namespace

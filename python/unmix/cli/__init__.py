@@ -7,7 +7,17 @@ from typing import Annotated
 import typer
 
 from .._status import StatusWarning
-from . import _demo, _detect, _detect_block, _recover, _separate, _simulate, _tabular, _train
+from . import (
+    _cluster,
+    _demo,
+    _detect,
+    _detect_block,
+    _recover,
+    _regress,
+    _separate,
+    _simulate,
+    _train,
+)
 from ._console import EXIT_BAD_INPUT
 
 app = typer.Typer(
@@ -21,8 +31,8 @@ app.command("detect-block")(_detect_block.command)
 app.command("recover")(_recover.command)
 app.command("train")(_train.command)
 app.command("separate")(_separate.command)
-app.command("cluster")(_tabular.cluster_command)
-app.command("regress")(_tabular.regress_command)
+app.command("cluster")(_cluster.command)
+app.command("regress")(_regress.command)
 app.add_typer(_simulate.app, name="simulate")
 app.add_typer(_demo.app, name="demo")
 

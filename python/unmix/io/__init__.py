@@ -12,6 +12,8 @@ from ._recordings import (
     write_recording,
 )
 from ._table_writer import write_table
+from ._categories import Categories
+from ._columns import TextColumn
 from ._tables import TABLES, Table, read_table
 
 __all__ = [
@@ -23,7 +25,9 @@ __all__ = [
     "TABLES",
     "ArrayFile",
     "Recording",
+    "Categories",
     "Table",
+    "TextColumn",
     "check_output",
     "check_writable",
     "files_for",

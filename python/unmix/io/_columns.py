@@ -1,7 +1,8 @@
-"""From rows of cells to the columns that hold numbers."""
+"""From rows of cells to the columns that hold numbers, and those that hold text."""
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,15 @@ _TRUTHS = {"false": 0.0, "true": 1.0}
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
 
+@dataclass(eq=False)
+class TextColumn:
+    name: str
+    cells: NDArray[np.object_]
+
+    def __str__(self) -> str:
+        return f"the text column {self.name!r}"
+
+
 class NumberColumns:
     def __init__(self, rows: Rows) -> None:
         names, body, skipped = split_table(rows)
@@ -23,13 +33,15 @@ class NumberColumns:
         cells = list(zip(*(row for _, row in body), strict=True))
         self.decimal_comma = _has_decimal_commas(cells)
         self.kept: dict[int, str] = {}
+        self.texts: dict[int, TextColumn] = {}
         self.empty: list[int] = []
         columns = []
         for index, (name, column) in enumerate(zip(names, cells, strict=True)):
             label = name or f"column {index + 1}"
             values = _numbers(column, self.decimal_comma, label, self.lines)
             if values is None:
-                self.left_out.append(f"the text column {label!r}")
+                self.texts[index] = TextColumn(label, np.array(column, object))
+                self.left_out.append(str(self.texts[index]))
             elif np.isnan(values).all():
                 self.empty.append(index)
                 self.left_out += [f"the empty column {label!r}"] * bool(name)

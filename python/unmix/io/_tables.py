@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._cells import TextLines, sheet_cells
-from ._columns import NumberColumns
+from ._columns import NumberColumns, TextColumn
 from ._limits import MAX_TABLE_BYTES, require_within_limit
 
 TABLES = (".csv", ".tsv", ".txt", ".dat", ".xlsx")
@@ -24,19 +24,26 @@ class Table:
     lines: list[int]
     """Where each row is in the file."""
     left_out: list[str] = field(default_factory=list)
+    texts: list[TextColumn] = field(default_factory=list)
+    """They are in `left_out` too."""
 
     def index_of(self, name: str) -> int:
         """The column with this name, in any letter case, or with this position, counted from 0."""
-        for key in (str.strip, lambda text: text.strip(" .").casefold()):
-            matches = [index for index, held in enumerate(self.names) if key(held) == key(name)]
-            if len(matches) > 1:
-                raise ValueError(f"several columns are named {name!r}")
-            if matches:
-                return matches[0]
+        if (index := _position(name, self.names)) is not None:
+            return index
         if name.isdecimal() and int(name) < len(self.names):
             return int(name)
         raise ValueError(
             f"there is no column of numbers named {name!r}; there are {', '.join(self.names)}"
+        )
+
+    def text_named(self, name: str) -> TextColumn | None:
+        """The text column with this name, unless a column of numbers has it."""
+        index = _position(name, [*self.names, *(column.name for column in self.texts)])
+        return (
+            None
+            if index is None or index < len(self.names)
+            else self.texts[index - len(self.names)]
         )
 
     def require_complete(self) -> None:
@@ -46,6 +53,16 @@ class Table:
             )
 
 
+def _position(name: str, names: list[str]) -> int | None:
+    for key in (str.strip, lambda text: text.strip(" .").casefold()):
+        matches = [index for index, held in enumerate(names) if key(held) == key(name)]
+        if len(matches) > 1:
+            raise ValueError(f"several columns are named {name!r}")
+        if matches:
+            return matches[0]
+    return None
+
+
 def read_table(path: Path) -> Table:
     require_within_limit(path.stat().st_size, MAX_TABLE_BYTES)
     if path.suffix.lower() == ".xlsx":
@@ -53,7 +70,8 @@ def read_table(path: Path) -> Table:
     else:
         text = TextLines(path)
         found = _read_in_bulk(text) or NumberColumns(text.cells(range(len(text.lines))))
-    return Table([*found.kept.values()], found.values, found.lines, found.left_out)
+    names, texts = [*found.kept.values()], [*found.texts.values()]
+    return Table(names, found.values, found.lines, found.left_out, texts)
 
 
 def _read_in_bulk(text: TextLines) -> NumberColumns | None:
@@ -68,10 +86,10 @@ def _read_in_bulk(text: TextLines) -> NumberColumns | None:
         return None
     plain, odd = {}, [*head]
     for stretch in (middle[first : first + _STRETCH] for first in range(0, len(middle), _STRETCH)):
-        if (values := _plain_numbers(text, stretch, form)) is None:
+        if (rows := _plain_rows(text, stretch, form)) is None:
             odd += stretch
         else:
-            plain[stretch] = values
+            plain[stretch] = rows
     found = NumberColumns(text.cells([*odd, *tail]))
     same_form = (found.kept, found.decimal_comma) == (form.kept, form.decimal_comma)
     if not same_form or found.lines[0] > _END:
@@ -79,11 +97,17 @@ def _read_in_bulk(text: TextLines) -> NumberColumns | None:
     lines = np.concatenate([found.lines, *(np.arange(each.start, each.stop) + 1 for each in plain)])
     order = lines.argsort(kind="stable")
     found.lines = lines[order].tolist()
-    found.values = np.concatenate([found.values, *plain.values()])[order]
+    numbers = (np.column_stack([rows[str(j)] for j in form.kept]) for rows in plain.values())
+    found.values = np.concatenate([found.values, *numbers])[order]
+    for j, column in found.texts.items():
+        column.cells = np.concatenate([column.cells, *(rows[str(j)] for rows in plain.values())])[
+            order
+        ]
     return found
 
 
-def _plain_numbers(text: TextLines, stretch: range, form: NumberColumns) -> NDArray[Any] | None:
+def _plain_rows(text: TextLines, stretch: range, form: NumberColumns) -> NDArray[Any] | None:
+    """A record for each line, whose fields are named by position."""
     lines = text.lines[stretch.start : stretch.stop]
     if not all(map(str.strip, lines)):
         return None
@@ -91,7 +115,7 @@ def _plain_numbers(text: TextLines, stretch: range, form: NumberColumns) -> NDAr
         if text.delimiter == "," or any("." in line for line in lines):
             return None
         lines = [line.replace(",", ".") for line in lines]
-    fields = [(str(j), float if j in form.kept else "U1") for j in range(form.width)]
+    fields = [(str(j), float if j in form.kept else object) for j in range(form.width)]
     try:
         rows = np.loadtxt(
             lines, fields, ndmin=1, comments=None, delimiter=text.delimiter, quotechar='"'
@@ -100,4 +124,6 @@ def _plain_numbers(text: TextLines, stretch: range, form: NumberColumns) -> NDAr
         return None
     if any((rows[str(j)] != "").any() for j in form.empty):
         return None
-    return np.column_stack([rows[str(j)] for j in form.kept])
+    for j in form.texts if form.decimal_comma else ():
+        rows[str(j)] = [cell.replace(".", ",") for cell in rows[str(j)]]
+    return rows

@@ -1,0 +1,42 @@
+"""A text column as the 0/1 columns that a regression can use."""
+
+from collections import Counter
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._cells import MISSING
+from ._columns import TextColumn
+
+# A category with one row would explain that row and no other, and each costs a column of memory.
+_FEWEST_ROWS = 2
+_MOST_CATEGORIES = 256
+# In a column of words, these are categories like any other.
+_ABSENT = MISSING - {"none", "na", "-"}
+
+
+class Categories:
+    """Letter case and outer spaces do not tell categories apart. The commonest comes first, and
+    those too rare for a column of their own share one."""
+
+    def __init__(self, column: TextColumn, rows: NDArray[np.bool_]) -> None:
+        cells = column.cells[rows].tolist()
+        counts: Counter[str] = Counter()
+        keys, spellings = {}, {"": "(missing)"}
+        for cell, count in Counter(cells).most_common():
+            text = cell.strip().strip('"')
+            keys[cell] = "" if text.casefold() in _ABSENT else text.casefold()
+            spellings.setdefault(keys[cell], text)
+            counts[keys[cell]] += count
+        ranked = sorted(counts, key=lambda key: (-counts[key], key))[:_MOST_CATEGORIES]
+        common = {key: code for code, key in enumerate(ranked) if counts[key] >= _FEWEST_ROWS}
+        codes = {cell: common.get(key, len(common)) for cell, key in keys.items()}
+        self._codes = np.array([codes[cell] for cell in cells])
+        levels = [spellings[key] for key in common] + ["(other)"] * (len(common) < len(counts))
+        self.names = [f"{column.name}={level}" for level in levels]
+        #: Most rows have a value of their own, as with names, dates and comments.
+        self.are_identifiers = bool(np.mean(self._codes == len(common)) > 0.5)
+
+    def indicators(self) -> NDArray[np.bool_]:
+        """``[rows, names]``."""
+        return np.equal.outer(self._codes, np.arange(len(self.names)))
