@@ -84,8 +84,9 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         return tags
 
     def _parameters_except(self, *names: str) -> dict[str, Any]:
+        estimator: Any = type(self)
         return {
-            name: getattr(self, name) for name in _parameter_names(type(self)) if name not in names
+            name: getattr(self, name) for name in _parameter_names(estimator) if name not in names
         }
 
     def _warn_unless(self, converged: bool, iterations: int) -> None:

@@ -145,7 +145,7 @@ class BayesianGaussianMixture(DensityMixin, Estimator):  # type: ignore[misc]
         """The upper factors of `precisions_`. Setting either sets ``covariances_``."""
         covariances = np.asarray(self.covariances_)
         if not self._is_full:
-            return np.power(covariances, -0.5)
+            return np.asarray(covariances**-0.5)
         return np.triu(np.linalg.inv(np.linalg.cholesky(covariances).swapaxes(-1, -2)))
 
     @precisions_cholesky_.setter

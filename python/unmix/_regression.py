@@ -70,7 +70,7 @@ class _Regression(RegressorMixin, Estimator):  # type: ignore[misc]
         mean = table @ self.coef_ + self.intercept_
         if not return_std:
             return mean
-        kept = table[:, self._kept]
+        kept: Any = table[:, self._kept]
         offsets = (kept.toarray() if sparse else kept) - self.X_offset_[self._kept]
         if "sigma_" in self.__dict__:
             spread = np.sum((offsets @ self.sigma_) * offsets.conj(), axis=1).real
@@ -139,7 +139,8 @@ class BayesianRidge(_Regression):
 
     It takes scikit-learn's parameters and has its attributes. The prior is on the coefficients of
     standardised columns, and ``lambda_`` is its precision for a column of mean variance. ``tol`` is
-    in nats of the bound, and ``coef_std_`` has the deviation of each coefficient. ``compute_score``, ``copy_X`` and ``verbose`` are accepted and unused.
+    in nats of the bound, and ``coef_std_`` has the deviation of each coefficient. ``compute_score``,
+    ``copy_X`` and ``verbose`` are accepted and unused.
     """
 
     def __init__(

@@ -77,6 +77,7 @@ MixtureFit fit_mixture(const MixtureSetting& setting, const AscentOptions& optio
   MixtureSetting s = setting;
   RandomStream random(s.seed, ~0U);
   Sample sample = Sample::at_most(kRowsSearched, s.points, random);
+  s.has_gaps = sample.values.hasNaN();
   // Copies of a row say nothing more of how many clusters there are, yet each could become one.
   const double copies = s.moves ? sample.copies_of_a_row() : 1;
   const bool is_long = s.points.size() > kRowsSearched;
@@ -102,7 +103,9 @@ MixtureFit fit_mixture(const MixtureSetting& setting, const AscentOptions& optio
       s.start = state_from({std::move(clouds)}, s.start->prior, s);
     }
   }
-  s.moves = false;
+  // Only a warm start has had no search. Splits of a whole long table would go on without end.
+  s.moves = s.moves && setting.start;
+  s.splits = false;
   // Overlapping components creep on for hundreds of iterations, each too dear on a very long table.
   const double haste = std::clamp(static_cast<double>(s.points.size()) / kRowsSearched, 1.0, 10.0);
   return ascend(s, {options.max_iter, haste * options.tol, 1, options.elbo_before});

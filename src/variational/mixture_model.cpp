@@ -116,7 +116,7 @@ bool MixtureModel::try_move(double gain) {
   since_round_ = 0;
   if (try_round(false)) return true;
   if (!stalled) return false;
-  if (try_round(true)) return true;
+  if (setting_->splits && try_round(true)) return true;
   searched_at_ = elbo();
   return false;
 }

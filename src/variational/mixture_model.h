@@ -34,6 +34,8 @@ struct MixtureSetting {
   std::optional<Index> first_components;  ///< Unset, the ELBO chooses
   std::optional<MixtureState> start;
   std::uint64_t seed;
+  bool has_gaps = false;
+  bool splits = true;  ///< Otherwise moves only remove components
 };
 
 /// Step 3, with the heaviest cloud first where the prior of the weights favours that.

@@ -227,8 +227,10 @@ std::vector<Move> find_removals(const MixtureState& state, const MixtureSetting&
           Neighbourhood(replaced, state, s).best_move(members.of(replaced, s.points), {&start, 1});
     };
     if (most_gained > 0) attempt({k, partner}, {own.merged_with(state.clouds[partner])});
-    // Neighbours do not win back over half a nat for each of the component's points.
-    if (move.gain > 0 || near.size() < 2 || most_gained < -0.5 * own.count) return move;
+    // Neighbours do not win back over half a nat for each of the component's points, unless the
+    // loss is in missing cells, which the component has filled in to suit itself.
+    const bool may_gain = s.has_gaps || (near.size() > 1 && most_gained > -0.5 * own.count);
+    if (move.gain > 0 || near.empty() || !may_gain) return move;
     std::vector<Cloud> rest;
     for (const std::size_t other : near) rest.push_back(state.clouds[other]);
     near.push_back(k);

@@ -103,8 +103,8 @@ ColumnProfile profile_of(const Points& all, const Sample& sample, Index column) 
   const double typical = pairs.distance_holding(pairs.unequal / 2);
   const double deviation = typical / kMedianDistanceOfAGaussian;
   if (pairs.tied == 0) return {pairs.median(), deviation, 0};
-  // Where a column is computed from another, rounding leaves rows on lines that are a step apart.
-  // Two steps blur those, and cost nothing if they are fine beside the column's spread.
+  // Where a column is nearly a copy of another, rounding leaves rows on lines that are a step
+  // apart. Two steps blur those, and cost nothing if they are fine beside the column's spread.
   const double two_fine_steps = std::min(2 * pairs.least_step(), typical / 8);
   return {pairs.median(), deviation,
           std::clamp(pairs.distance_holding(pairs.tied), two_fine_steps, typical)};
@@ -141,9 +141,17 @@ Sample Sample::at_most(Index most, const Points& from, RandomStream& random) {
 
 double Sample::copies_of_a_row() const {
   constexpr double kBeyondChance = 100;
-  const auto distinct = [](Vector keys) {
-    std::ranges::sort(keys);
-    return static_cast<double>(std::unique(keys.begin(), keys.end()) - keys.begin());
+  // The weight of each distinct key.
+  const auto tally = [&](const Vector& keys) {
+    std::vector<std::pair<double, double>> rows(keys.size());
+    for (Index i = 0; i < keys.size(); ++i) rows[i] = {keys[i], weights[i]};
+    std::ranges::sort(rows);
+    std::vector<double> totals;
+    for (std::size_t i = 0; i < rows.size(); ++i) {
+      if (i == 0 || rows[i].first != rows[i - 1].first) totals.push_back(0);
+      totals.back() += rows[i].second;
+    }
+    return Vector(Vector::Map(totals.data(), std::ssize(totals)));
   };
   const auto column = [&](Index j) -> Vector {
     return values.col(j).array().isFinite().select(values.col(j), 0);
@@ -152,11 +160,15 @@ double Sample::copies_of_a_row() const {
   Vector projection = Vector::Zero(values.rows());
   for (Index j = 0; j < values.cols(); ++j)
     projection += std::sin(static_cast<double>(j + 1)) * column(j);
-  const double rows = distinct(projection);
+  const Vector rows = tally(projection);
+  const auto distinct = static_cast<double>(rows.size());
+  // Kish's design effect. One row that fills much of the table is a cluster, and is not counted so.
+  const Vector capped = rows.cwiseMin(4 * rows.mean());
+  const double copies = capped.squaredNorm() / capped.sum();
   double combinations = 1;
-  for (Index j = 0; j < values.cols() && weights.sum() > 1.1 * rows; ++j) {
-    combinations *= distinct(column(j));
-    if (combinations > kBeyondChance * rows) return weights.sum() / rows;
+  for (Index j = 0; j < values.cols() && rows.mean() > 1.1; ++j) {
+    combinations *= static_cast<double>(tally(column(j)).size());
+    if (combinations > kBeyondChance * distinct) return std::max(copies, 1.0);
   }
   return 1;
 }

@@ -40,7 +40,7 @@ struct Sample {
   Points points(int threads = 1) const {
     return points_in(values, weights.data(), covariance_floor, threads);
   }
-  /// The weight of a distinct row, on average, if rows repeat more often than the columns' own
+  /// How many times a typical row is there, if rows repeat more often than the columns' own
   /// values would make them. Otherwise 1.
   double copies_of_a_row() const;
 

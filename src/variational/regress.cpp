@@ -162,14 +162,25 @@ Fitted<E> fit_ridge(const Standardised<E>& problem, const RegressOptions& option
   return ascend<E>(start, options.ascent);
 }
 
+/// The prior's grid stops short of p = 0, so the model with no column is weighed against it here.
 template <class E>
 Fitted<E> fit_sparse(const Standardised<E>& problem, const RegressOptions& options) {
   const Design<E>& design = problem.design;
-  if (design.x.cols() > 0) return ascend<E>(sparse_start(design), options.ascent);
-  const double energy = design.y.squaredNorm(),
-               noise = design.likeliest_noise(energy, design.samples);
-  return {{.noise = noise},
-          {{design.log_evidence(design.samples * std::log(noise), energy / noise, noise)}, true}};
+  const double energy = design.y.squaredNorm();
+  const double noise = design.likeliest_noise(energy, design.samples);
+  const double without =
+      design.log_evidence(design.samples * std::log(noise), energy / noise, noise);
+  if (design.x.cols() == 0) return {{.noise = noise}, {{without}, true}};
+  Fitted<E> fit = ascend<E>(sparse_start(design), options.ascent);
+  if (!fit.summary.converged) return fit;
+  const double log_odds = fit.summary.elbo.back() - without;
+  fit.posterior.inclusion /= 1 + std::exp(-log_odds);
+  if (log_odds > 0) return fit;
+  fit.summary.elbo.back() = without;
+  return {{.noise = noise,
+           .inclusion = fit.posterior.inclusion,
+           .free_variances = fit.posterior.free_variances},
+          fit.summary};
 }
 
 template <class E>

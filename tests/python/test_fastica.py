@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import sklearn.decomposition
-from sklearn.exceptions import ConvergenceWarning
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils.estimator_checks import check_estimator
 
 import unmix
@@ -258,3 +258,12 @@ def test_audio_and_images(real_data):
     assert worst_sir_db(*audio, adaptive=True) > 38
     assert worst_sir_db(*images) > 24
     assert worst_sir_db(*images, differences=True) > 40
+
+
+@pytest.mark.parametrize("model", [unmix.FastICA, unmix.ConvolutiveICA])
+def test_a_failed_fit_leaves_it_unfitted(model):
+    estimator = model()
+    with pytest.raises(ValueError, match="sample"):
+        estimator.fit(np.ones((1, 2)))
+    with pytest.raises(NotFittedError):
+        estimator.transform(np.ones((9, 2)))

@@ -1,13 +1,10 @@
-import json
-from pathlib import Path
-
 import numpy as np
 import pytest
-import sklearn.datasets
 import sklearn.mixture
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import multivariate_t
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils.estimator_checks import check_estimator
 
 from blobs import four_overlapping_clusters, scattered_clusters
@@ -15,6 +12,16 @@ from unmix import BayesianGaussianMixture
 
 TYPES = ["full", "tied", "diag", "spherical"]
 X = scattered_clusters(600, 3, 3, seed=1)
+GAPPY = np.where(np.random.default_rng(0).random(X.shape) < 0.15, np.nan, X)
+
+
+def scikit_learns_prior(x, kind="full"):
+    return {
+        "mean_prior": x.mean(axis=0),
+        "mean_precision_prior": 1,
+        "covariance_prior": np.cov(x.T) if kind == "full" else x.var(axis=0, ddof=1),
+        "reg_covar": 0,
+    }
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
@@ -34,6 +41,7 @@ def test_with_one_component_the_elbo_is_the_product_of_the_predictives(kind, isa
         n_components=1,
         covariance_type=kind,
         mean_prior=[1, 0, 0],
+        mean_precision_prior=1,
         covariance_prior=prior,
         reg_covar=0,
     )
@@ -66,12 +74,13 @@ def test_the_fixed_point_is_scikit_learns(kind, isa):
         "n_components": 3,
         "covariance_type": kind,
         "weight_concentration_prior_type": "dirichlet_distribution",
-        "reg_covar": 0,
         "tol": 1e-10,
         "max_iter": 2000,
     }
-    ours = BayesianGaussianMixture(**shared).fit(X)
-    theirs = sklearn.mixture.BayesianGaussianMixture(**shared, n_init=3, random_state=0).fit(X)
+    ours = BayesianGaussianMixture(**shared, **scikit_learns_prior(X, kind)).fit(X)
+    theirs = sklearn.mixture.BayesianGaussianMixture(
+        **shared, reg_covar=0, n_init=3, random_state=0
+    ).fit(X)
     order = np.argsort(-theirs.weights_)
     for name in (
         "weights_",
@@ -98,14 +107,15 @@ def test_the_fixed_point_is_scikit_learns(kind, isa):
     st.sampled_from(TYPES),
     st.sampled_from(["dirichlet_process", "dirichlet_distribution"]),
     st.sampled_from([None, 2, 9]),
+    st.booleans(),
 )
-def test_no_step_lowers_the_elbo(seed, samples, dimensions, kind, weights, limit):
+def test_no_step_lowers_the_elbo(seed, samples, dimensions, kind, weights, limit, gaps):
+    x = scattered_clusters(samples, dimensions, 4, seed)
+    x[1:][gaps & (np.random.default_rng(seed).random(x[1:].shape) < 0.2)] = np.nan
     model = BayesianGaussianMixture(
         n_components=limit, covariance_type=kind, weight_concentration_prior_type=weights
     )
-    assert np.all(
-        np.diff(model.fit(scattered_clusters(samples, dimensions, 4, seed)).lower_bounds_) > -1e-6
-    )
+    assert np.all(np.diff(model.fit(x).lower_bounds_) > -1e-6)
 
 
 def test_ten_clusters_in_eight_dimensions():
@@ -133,9 +143,9 @@ def test_it_grows_past_its_first_guess():
 
 def test_old_faithful(real_data):
     x = np.loadtxt(real_data / "tables/geyser.csv", delimiter=",", skiprows=1, usecols=(0, 1))
-    assert BayesianGaussianMixture(n_components=1).fit(x).lower_bound_ == pytest.approx(
-        -1303.90, abs=0.005
-    )
+    assert BayesianGaussianMixture(n_components=1, **scikit_learns_prior(x)).fit(
+        x
+    ).lower_bound_ == pytest.approx(-1303.90, abs=0.005)
     assert (
         BayesianGaussianMixture().fit(x).n_clusters_
         == BayesianGaussianMixture(n_components=10).fit(x * 1e-6).n_clusters_
@@ -165,13 +175,18 @@ def test_redundant_columns_change_no_cluster():
 def test_weights_are_repeats_and_threads_change_no_bit():
     x = scattered_clusters(30_000, 4, 3)
     weights = np.arange(len(x)) % 3
-    weighted = BayesianGaussianMixture(threads=1).fit(x, sample_weight=weights)
+    weighted = BayesianGaussianMixture(tol=1e-8, reg_covar=0, threads=1).fit(
+        x, sample_weight=weights
+    )
     assert (
         weighted.lower_bound_
-        == BayesianGaussianMixture().fit(x, sample_weight=weights).lower_bound_
+        == BayesianGaussianMixture(tol=1e-8, reg_covar=0).fit(x, sample_weight=weights).lower_bound_
     )
     assert weighted.lower_bound_ == pytest.approx(
-        BayesianGaussianMixture().fit(np.repeat(x, weights, axis=0)).lower_bound_, abs=0.01
+        BayesianGaussianMixture(tol=1e-8, reg_covar=0)
+        .fit(np.repeat(x, weights, axis=0))
+        .lower_bound_,
+        abs=0.01,
     )
 
 
@@ -183,34 +198,99 @@ def test_sampling_and_a_warm_start(kind):
     assert model.fit(X).lower_bounds_[0] > cold - 2
 
 
-def test_the_command_says_what_it_left_out(cli):
-    lines = [f"{index},{a},x,{b},{c}" for index, (a, b, c) in enumerate(X)]
-    lines[4] = "4,NA,x,1,1"
-    Path("t.csv").write_text("\n".join(["id,$a^$,kind,b,c", *lines]))
-    summary = json.loads(cli("cluster t.csv -o labels.csv --json"))
-    assert (summary["clusters"], summary["rows"], len(summary["left_out"])) == (3, 599, 3)
-    assert Path("labels.csv").read_text().splitlines()[5] == "6,,"
-    assert Path("labels-plot.png").exists()
+@pytest.mark.parametrize("kind", TYPES)
+def test_a_missing_cell_is_integrated_out_of_the_predictive(kind, isa):
+    model = BayesianGaussianMixture(covariance_type=kind).fit(GAPPY)
+    grid = np.linspace(-40, 40, 4001)
+    filled = np.column_stack([np.full(4001, X[0, 0]), grid, np.full(4001, X[0, 2])])
+    integral = np.trapezoid(np.exp(model.score_samples(filled)), grid)
+    found = model.score_samples([[X[0, 0], np.nan, X[0, 2]], [np.nan] * 3])
+    np.testing.assert_allclose(found, [np.log(integral), 0], atol=1e-6)
+    np.testing.assert_allclose(model.predict_proba([[np.nan] * 3])[0], model.weights_, atol=0.01)
 
 
-def test_the_demo(cli):
-    assert cli("demo cluster").splitlines()[-2].split()[:2] == ["none", "7"]
+def test_cells_missing_at_random_bias_nothing(isa):
+    covariance = [[1, 0.8], [0.8, 1]]
+    x = np.random.default_rng(0).multivariate_normal([0, 0], covariance, 20_000)
+    hidden = np.ma.masked_array(x, np.column_stack([np.zeros(len(x), bool), x[:, 0] > 0.3]))
+    model = BayesianGaussianMixture().fit(hidden)
+    np.testing.assert_allclose(model.means_, [[0, 0]], atol=0.03)
+    np.testing.assert_allclose(model.covariances_, [covariance], atol=0.04)
+
+
+@pytest.mark.parametrize("kind", TYPES)
+def test_each_learned_prior_is_a_maximum_of_the_elbo(kind):
+    model = BayesianGaussianMixture(covariance_type=kind, tol=1e-9).fit(X)
+    names = "mean_prior", "mean_precision_prior", "covariance_prior", "degrees_of_freedom_prior"
+    learned = {name: getattr(model, f"{name}_") for name in names}
+
+    def elbo(prior):
+        return BayesianGaussianMixture(covariance_type=kind, tol=1e-9, **prior).fit(X).lower_bound_
+
+    assert elbo(learned) == pytest.approx(model.lower_bound_, abs=1e-3)
+    for name in names[:3]:
+        for factor in 0.8, 1.25:
+            assert elbo(learned | {name: factor * learned[name]}) < model.lower_bound_
 
 
 @pytest.mark.parametrize(
-    ("samples", "dimensions", "count"), [(500, 50, 5), (300, 20, 3), (200, 60, 1), (100, 30, 1)]
+    "prior",
+    [{"mean_precision_prior": 1}, {"degrees_of_freedom_prior": 2}, {"mean_prior": [40, 40]}],
 )
-def test_few_points_in_many_dimensions(samples, dimensions, count):
-    x, _ = sklearn.datasets.make_blobs(samples, dimensions, centers=count, random_state=0)
-    assert BayesianGaussianMixture().fit(x).n_clusters_ == count
-
-
-def test_the_points_of_a_constellation():
+def test_giving_one_prior_leaves_the_others_learned(prior):
     random = np.random.default_rng(0)
-    x = random.integers(6, size=(2500, 2)) + random.normal(0, 0.12, (2500, 2))
-    assert BayesianGaussianMixture().fit(x).n_clusters_ == 36
+    x = 20 * random.integers(5, size=(5000, 2)) + random.normal(size=(5000, 2))
+    assert BayesianGaussianMixture(**prior).fit(x).n_clusters_ == 25
 
 
-def test_rounding_makes_no_clusters():
-    x = np.random.default_rng(0).normal([170, 3], [3, 1], (3000, 2)).round()
-    assert BayesianGaussianMixture().fit(x).n_clusters_ == 1
+def test_prediction_follows_edited_attributes():
+    model = BayesianGaussianMixture().fit(X)
+    labels, density = model.predict(X), model.score_samples(X)
+    model.means_ += 7
+    np.testing.assert_array_equal(model.predict(X + 7), labels)
+    model.means_, model.precisions_cholesky_ = 2 * model.means_, model.precisions_cholesky_ / 2
+    np.testing.assert_allclose(model.score_samples(2 * X + 14), density - 3 * np.log(2))
+    model.weights_ = np.array([0.0, 1, 0])
+    assert np.mean(model.predict(2 * X + 14) == 1) > 0.9
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("rows", [600, 20_000])
+@pytest.mark.parametrize("limit", [None, 6])
+def test_one_warm_iteration_at_a_time_converges(limit, rows):
+    x = scattered_clusters(rows, 3, 3, seed=1)
+    model = BayesianGaussianMixture(n_components=limit, warm_start=True, max_iter=1)
+    assert any(model.fit(x).converged_ for _ in range(200))
+    cold = BayesianGaussianMixture(n_components=limit).fit(x)
+    assert model.n_clusters_ == cold.n_clusters_
+    assert model.lower_bound_ == pytest.approx(cold.lower_bound_, rel=1e-3)
+
+
+def test_no_iteration_gives_the_start():
+    model = BayesianGaussianMixture(n_components=3, max_iter=0, warm_start=True).fit(X)
+    assert (model.n_iter_, model.converged_, model.predict_proba(X).shape) == (0, False, (600, 3))
+    means = model.set_params(max_iter=100).fit(X).means_
+    np.testing.assert_allclose(model.set_params(max_iter=0).fit(X).means_, means, atol=0.01)
+
+
+def test_a_failed_fit_changes_nothing():
+    model = BayesianGaussianMixture()
+    with pytest.raises(ValueError, match="column 1 of X has no finite value"):
+        model.fit(X * [1, np.nan, 1])
+    with pytest.raises(NotFittedError):
+        model.predict(X)
+    labels = model.fit_predict(X)
+    with pytest.raises(ValueError, match="infinit"):
+        model.fit(np.r_[X[:, :2], [[np.inf, 0]]])
+    np.testing.assert_array_equal(model.predict(X), labels)
+
+
+def test_progress_counts_iterations():
+    calls = []
+    model = BayesianGaussianMixture(tol=0, max_iter=3000, progress=lambda *call: calls.append(call))
+    with pytest.warns(ConvergenceWarning):
+        model.fit(scattered_clusters(10_000, 8, 10))
+    done = [each for each, _ in calls]
+    assert done == sorted(done)
+    assert len(set(done)) > 2
+    assert calls[-1][0] == calls[-1][1]

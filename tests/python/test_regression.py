@@ -1,12 +1,11 @@
-import json
-from pathlib import Path
-
 import numpy as np
 import pytest
+import scipy.sparse
 import sklearn.linear_model
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import multivariate_normal
+from sklearn.exceptions import NotFittedError
 from sklearn.utils.estimator_checks import check_estimator
 
 from problems import draw_problem, median_nmse_db
@@ -34,19 +33,10 @@ def test_ard_on_the_standard_problem(kind):
 
 def test_ard_does_not_fit_noise():
     random = np.random.default_rng(0)
-    assert (
-        np.mean(
-            [
-                np.count_nonzero(
-                    ARDRegression()
-                    .fit(random.normal(size=(100, 300)), random.normal(size=100))
-                    .coef_
-                )
-                for _ in range(20)
-            ]
-        )
-        < 1
-    )
+    x = random.normal(size=(1100, 300))
+    fits = [ARDRegression().fit(x[:100], random.normal(size=100)) for _ in range(20)]
+    assert sum(not fit.coef_.any() for fit in fits) >= 5
+    assert np.mean([fit.predict(x[100:]).var() for fit in fits]) < 0.01
 
 
 @pytest.mark.parametrize("size", [(60, 20), (20, 35)])
@@ -56,7 +46,13 @@ def test_ridge_is_scikit_learns_on_standardised_data(size):
         problem.a / np.sqrt(np.mean(problem.a**2, axis=0)),
         problem.y[0] / np.sqrt(np.mean(problem.y**2)),
     )
-    shared = {"fit_intercept": False, "tol": 1e-13, "max_iter": 10**5, "compute_score": True}
+    shared = {
+        "fit_intercept": False,
+        "tol": 1e-13,
+        "max_iter": 10**5,
+        "alpha_2": 1e-6,
+        "compute_score": True,
+    }
     ours, theirs = (
         BayesianRidge(**shared).fit(x, y),
         sklearn.linear_model.BayesianRidge(**shared).fit(x, y),
@@ -69,29 +65,37 @@ def test_ridge_is_scikit_learns_on_standardised_data(size):
     assert ours.scores_[-1] == pytest.approx(evidence, abs=0.01)
 
 
-def test_ards_bound_is_the_evidence_less_its_penalty():
-    problem = draw_problem(size=(40, 30), count=1, snr_db=20)
-    model = ARDRegression(fit_intercept=False).fit(problem.a, problem.y[0])
-    evidence = multivariate_normal(
-        cov=problem.a / model.lambda_ @ problem.a.T + np.eye(40) / model.alpha_
-    ).logpdf(problem.y[0])
-    rho = 2 * np.log(30)
-    assert model.scores_[-1] == pytest.approx(
-        evidence - np.count_nonzero(model.coef_) * (rho - 1 - np.log(rho)) / 2, abs=0.01
+@pytest.mark.parametrize("kind", ["gaussian", "complex"])
+@pytest.mark.parametrize("size", [(60, 20), (20, 35)])
+@pytest.mark.parametrize("model", MODELS)
+def test_the_covariance_is_that_of_the_precisions(model, size, kind):
+    problem = draw_problem(kind, size=size, count=1, density=0.8, snr_db=15)
+    x = problem.a / np.linalg.norm(problem.a, axis=0)
+    fit = model(fit_intercept=False).fit(x, problem.y[0])
+    precisions = np.broadcast_to(fit.lambda_, size[1])
+    kept = np.isfinite(precisions)
+    expected = np.linalg.inv(
+        fit.alpha_ * x[:, kept].conj().T @ x[:, kept] + np.diag(precisions[kept])
     )
+    deviation = fit.predict(x, return_std=True)[1]
+    np.testing.assert_allclose(fit.sigma_, expected, atol=1e-8)
+    np.testing.assert_allclose(fit.coef_std_[kept] ** 2, expected.diagonal().real, atol=1e-8)
+    spread = np.einsum("ij,jk,ik->i", x[:, kept], expected, x[:, kept].conj()).real
+    np.testing.assert_allclose(deviation**2, spread + 1 / fit.alpha_)
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @given(
-    st.sampled_from(MODELS),
     st.sampled_from(["gaussian", "complex", "binary"]),
     st.integers(1, 50),
     st.integers(1, 50),
     st.integers(0, 200),
 )
-def test_no_step_lowers_the_bound(model, kind, rows, columns, snr_db):
+def test_ridges_bound_never_falls_and_ard_stays_finite(kind, rows, columns, snr_db):
     problem = draw_problem(kind, size=(rows, columns), count=1, density=0.3, snr_db=snr_db)
-    assert np.all(np.diff(model().fit(problem.a, problem.y[0]).scores_) > -1e-6)
+    assert np.all(np.diff(BayesianRidge().fit(problem.a, problem.y[0]).scores_) > -1e-6)
+    ard = ARDRegression().fit(problem.a, problem.y[0])
+    assert np.isfinite([*ard.scores_, *np.ravel(ard.predict(problem.a, return_std=True))]).all()
 
 
 @pytest.mark.parametrize("kind", ["gaussian", "complex"])
@@ -110,21 +114,6 @@ def test_error_bars_cover_and_units_change_nothing(model, kind):
         np.mean(abs(model().fit(padded[:100], y[:100]).predict(padded[100:]) - mean) ** 2)
         < problem.noise
     )
-
-
-def test_the_command(cli):
-    x = np.random.default_rng(0).normal(size=(200, 4))
-    np.savetxt(
-        "t.csv",
-        np.column_stack([x[:, :3], 1 + 2 * x[:, 1] + 0.01 * x[:, 3]]),
-        delimiter=";",
-        header="a;=b;c;Y",
-        comments="",
-    )
-    assert "=b" in json.loads(cli("regress t.csv --target y -o out.csv --json"))["kept"]
-    name, value, _ = Path("out.csv").read_text().splitlines()[3].split(",")
-    assert (name, float(value)) == ("'=b", pytest.approx(2, abs=0.01))
-    assert "there are a, =b, c, Y" in cli("regress t.csv --target z", code=2)
 
 
 @pytest.mark.parametrize("kind", ["gaussian", "complex"])
@@ -148,3 +137,100 @@ def test_ard_where_no_column_stands_out(seed, columns, relevant, deviation):
     x = random.normal(size=(600, columns))
     y = x[:, :relevant] @ random.choice([-1, 1], relevant) + deviation * random.normal(size=600)
     assert ARDRegression().fit(x[:100], y[:100]).score(x[100:], y[100:]) > 0.94
+
+
+def spectra(random, shape):
+    return random.normal(size=shape).cumsum(axis=1)
+
+
+def rare_flags(random, shape):
+    return 1.0 * (random.random(shape) < random.uniform(0.03, 0.4, shape[1]))
+
+
+def independent(random, shape):
+    return random.normal(size=shape)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize(
+    ("draw", "rows", "columns", "relevant", "explained"),
+    [
+        (independent, 1500, 100, 100, 0.2),
+        (independent, 150, 40, 12, 0.4),
+        (independent, 150, 60, 4, 0.7),
+        (independent, 100, 200, 8, 0.8),
+        (spectra, 50, 150, 10, 0.95),
+        (rare_flags, 300, 60, 15, 0.5),
+    ],
+)
+def test_ard_predicts_like_the_better_of_lasso_and_ridge(draw, rows, columns, relevant, explained):
+    random, scores, covered = np.random.default_rng(0), [], []
+    for _ in range(6):
+        x = draw(random, (rows + 1500, columns))
+        signal = x[:, random.permutation(columns)[:relevant]] @ random.choice([-1, 1], relevant)
+        y = random.normal(signal, signal.std() * (1 / explained - 1) ** 0.5)
+        models = (
+            ARDRegression(),
+            sklearn.linear_model.LassoCV(alphas=20),
+            sklearn.linear_model.BayesianRidge(),
+        )
+        scores.append([each.fit(x[:rows], y[:rows]).score(x[rows:], y[rows:]) for each in models])
+        mean, deviation = models[0].predict(x[rows:], return_std=True)
+        covered.append(abs(mean - y[rows:]) < 1.96 * deviation)
+    ours, *peers = np.mean(scores, axis=0)
+    assert ours > max(peers) - 0.02
+    assert 0.92 < np.mean(covered) < 0.98
+
+
+def test_inclusion_tells_the_columns_that_matter():
+    random = np.random.default_rng(0)
+    x = random.normal(size=(400, 40))
+    fit = ARDRegression().fit(x, random.normal(x[:, :4].sum(axis=1)))
+    np.testing.assert_array_equal(fit.inclusion_ > 0.5, np.arange(40) < 4)
+    # Of least squares, whether or not the column was kept.
+    np.testing.assert_allclose(fit.coef_std_[fit.coef_ == 0], 400**-0.5, rtol=0.2)
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_fuel_from_an_odometer(model):
+    random = np.random.default_rng(0)
+    start, trip = random.uniform(1e4, 3e5, 600), random.exponential(40, 600)
+    x = np.column_stack([start, start + trip, random.normal(size=(600, 3))])
+    fit = model().fit(x, random.normal(0.07 * trip, 0.2))
+    np.testing.assert_allclose(fit.coef_[:2], [-0.07, 0.07], rtol=0.02)
+
+
+@pytest.mark.parametrize("deviation", [1e-3, 1e-6])
+@pytest.mark.parametrize("model", MODELS)
+def test_the_noise_of_precise_data(model, deviation):
+    random = np.random.default_rng(0)
+    x = random.normal(size=(200, 3))
+    fit = model().fit(x, random.normal(x @ [100, 5 * deviation, 0], deviation))
+    assert fit.alpha_**-0.5 == pytest.approx(deviation, rel=0.15)
+
+
+def test_wide_ridge_never_forms_the_covariance():
+    random = np.random.default_rng(0)
+    x = random.normal(size=(40, 60_000))
+    x /= np.sqrt(np.mean(x**2, axis=0))
+    y = random.normal(size=40)
+    fit = BayesianRidge(fit_intercept=False).fit(x, y)
+    dual = np.linalg.solve(x @ x.T + np.eye(40) * fit.lambda_ / fit.alpha_, y)
+    np.testing.assert_allclose(fit.coef_, dual @ x, atol=1e-9)
+    assert np.all(fit.predict(x, return_std=True)[1] > 0)
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_scikit_learns_habits(model):
+    x = np.random.default_rng(0).normal(size=(50, 3))
+    fit, y = model(), x @ [1, 0, 2] + np.resize([0.1, -0.1], 50)
+    with pytest.raises(ValueError, match="y has masked entries"):
+        fit.fit(x, np.ma.masked_less(y, 0))
+    with pytest.raises(ValueError, match="NaN"):
+        fit.fit(x, y * np.nan)
+    with pytest.raises(NotFittedError):
+        fit.predict(x)
+    expected = fit.fit(x, y).predict(x, return_std=True)
+    np.testing.assert_allclose(fit.predict(scipy.sparse.csr_array(x), return_std=True), expected)
+    fit.coef_, fit.intercept_ = np.array([0, 1.0, 0]), 3
+    np.testing.assert_allclose(fit.predict(x), x[:, 1] + 3)

@@ -131,7 +131,8 @@ def _rows_with_values(table: Table, used: list[int]) -> tuple[NDArray[Any], NDAr
     has_values = known.any(axis=1)
     if not has_values.all():
         table.left_out.append(
-            f"{np.sum(~has_values)} row(s) with no values, from line {table.lines[has_values.argmin()]}"
+            f"{np.sum(~has_values)} row(s) with no values, from line "
+            f"{table.lines[has_values.argmin()]}"
         )
     return (values if known.all() else np.where(known, values, np.nan)[has_values]), has_values
 

@@ -152,7 +152,7 @@ def _predicted(found: dict[str, Any], x: NDArray[Any]) -> NDArray[Any]:
 def _held_out_r2(
     fit: Callable[..., dict[str, Any]], x: NDArray[Any], y: NDArray[Any]
 ) -> float | None:
-    """By cross-validation over shuffled rows. None if they are too few, or the target is constant."""
+    """By cross-validation over shuffled rows. None for too few, or a constant target."""
     if len(y) < _FOLDS or np.all(y == y[0]):
         return None
     folds = np.random.default_rng(0).permutation(len(y)) % _FOLDS

@@ -2,6 +2,8 @@
 
 from ._arrays import ARRAY_OUTPUTS, ArrayFile, write_arrays
 from ._atomic import check_output, replacing
+from ._categories import Categories
+from ._columns import TextColumn
 from ._formats import AUDIO, IMAGES, IQ
 from ._recording import Recording, type_by_name
 from ._recordings import (
@@ -12,8 +14,6 @@ from ._recordings import (
     write_recording,
 )
 from ._table_writer import write_table
-from ._categories import Categories
-from ._columns import TextColumn
 from ._tables import TABLES, Table, read_table
 
 __all__ = [
@@ -24,8 +24,8 @@ __all__ = [
     "RECORDINGS",
     "TABLES",
     "ArrayFile",
-    "Recording",
     "Categories",
+    "Recording",
     "Table",
     "TextColumn",
     "check_output",

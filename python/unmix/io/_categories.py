@@ -31,7 +31,7 @@ class Categories:
         ranked = sorted(counts, key=lambda key: (-counts[key], key))[:_MOST_CATEGORIES]
         common = {key: code for code, key in enumerate(ranked) if counts[key] >= _FEWEST_ROWS}
         codes = {cell: common.get(key, len(common)) for cell, key in keys.items()}
-        self._codes = np.array([codes[cell] for cell in cells])
+        self._codes: NDArray[np.intp] = np.array([codes[cell] for cell in cells])
         levels = [spellings[key] for key in common] + ["(other)"] * (len(common) < len(counts))
         self.names = [f"{column.name}={level}" for level in levels]
         #: Most rows have a value of their own, as with names, dates and comments.
@@ -39,4 +39,4 @@ class Categories:
 
     def indicators(self) -> NDArray[np.bool_]:
         """``[rows, names]``."""
-        return np.equal.outer(self._codes, np.arange(len(self.names)))
+        return np.eye(len(self.names), dtype=bool)[self._codes]

@@ -24,7 +24,7 @@ class Table:
     lines: list[int]
     """Where each row is in the file."""
     left_out: list[str] = field(default_factory=list)
-    texts: list[TextColumn] = field(default_factory=list)
+    texts: list[TextColumn] = field(default_factory=list, kw_only=True)
     """They are in `left_out` too."""
 
     def index_of(self, name: str) -> int:
@@ -71,7 +71,7 @@ def read_table(path: Path) -> Table:
         text = TextLines(path)
         found = _read_in_bulk(text) or NumberColumns(text.cells(range(len(text.lines))))
     names, texts = [*found.kept.values()], [*found.texts.values()]
-    return Table(names, found.values, found.lines, found.left_out, texts)
+    return Table(names, found.values, found.lines, found.left_out, texts=texts)
 
 
 def _read_in_bulk(text: TextLines) -> NumberColumns | None:
