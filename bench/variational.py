@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Iterator
 
 import numpy as np
+import sklearn.datasets
 import sklearn.linear_model
 import sklearn.mixture
 
@@ -17,7 +18,7 @@ from problems import draw_problem, nmse_db
 
 def iteration(native: Native) -> Iterator[Row]:
     """The difference between a long fit and a short one, so that the start does not count."""
-    for samples, dimensions, goal in ((100_000, 8, 15), (20_000, 64, 3)):
+    for samples, dimensions, goal in ((100_000, 8, 30), (20_000, 64, 6)):
         x = scattered_clusters(samples, dimensions, 20)
         ours = functools.partial(unmix.BayesianGaussianMixture, moves=False, threads=1)
         peer = functools.partial(
@@ -57,11 +58,26 @@ def converged(native: Native) -> Iterator[Row]:
     )
 
 
+def bounded(native: Native) -> Iterator[Row]:
+    """Tables on which a search for more components could go on for minutes."""
+    random = np.random.default_rng(0)
+    skewed = random.gamma(2, 0.7, (10**6, 4)) + 8 * np.tri(3, 4)[random.integers(3, size=10**6)]
+    for name, x, kind, allowance in (
+        ("a million skewed rows", skewed, "full", 5),
+        ("the digits, tied", sklearn.datasets.load_digits().data, "tied", 3),
+    ):
+        model = unmix.BayesianGaussianMixture(covariance_type=kind, threads=1)
+        (ours,) = race(functools.partial(model.fit, x))
+        note = f"{model.n_clusters_} components in {model.groups_.max() + 1} groups"
+        yield Row(f"A mixture of {name}", ours, "The allowance", allowance, 1, note)
+
+
 def regression(native: Native) -> Iterator[Row]:
     cases = (
-        ("ARDRegression", (250, 500), 10),
-        ("ARDRegression", (20_000, 60), 2),
+        ("ARDRegression", (250, 500), 50),
+        ("ARDRegression", (20_000, 83), 4),
         ("BayesianRidge", (250, 500), 2),
+        ("BayesianRidge", (50, 8000), 2),
         ("BayesianRidge", (20_000, 60), 2),
     )
     for name, size, goal in cases:
@@ -77,4 +93,4 @@ def regression(native: Native) -> Iterator[Row]:
 
 
 warnings.simplefilter("ignore")
-SECTIONS = [iteration, converged, regression]
+SECTIONS = [iteration, converged, bounded, regression]

@@ -139,8 +139,10 @@ class BayesianRidge(_Regression):
 
     It takes scikit-learn's parameters and has its attributes. The prior is on the coefficients of
     standardised columns, and ``lambda_`` is its precision for a column of mean variance. ``tol`` is
-    in nats of the bound, and ``coef_std_`` has the deviation of each coefficient. ``compute_score``,
-    ``copy_X`` and ``verbose`` are accepted and unused.
+    in nats of the bound. ``compute_score``, ``copy_X`` and ``verbose`` are accepted and unused.
+
+    Attributes:
+        coef_std_: The deviation of each coefficient.
     """
 
     def __init__(

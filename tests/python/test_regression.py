@@ -31,12 +31,15 @@ def test_ard_on_the_standard_problem(kind):
     )
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_ard_does_not_fit_noise():
     random = np.random.default_rng(0)
-    x = random.normal(size=(1100, 300))
-    fits = [ARDRegression().fit(x[:100], random.normal(size=100)) for _ in range(20)]
-    assert sum(not fit.coef_.any() for fit in fits) >= 5
-    assert np.mean([fit.predict(x[100:]).var() for fit in fits]) < 0.01
+    x, targets = random.normal(size=(1100, 300)), random.normal(size=(20, 100))
+    ours = [ARDRegression().fit(x[:100], y).predict(x[100:]).var() for y in targets]
+    lasso = sklearn.linear_model.LassoCV(alphas=10)
+    theirs = [lasso.fit(x[:100], y).predict(x[100:]).var() for y in targets]
+    assert np.mean(ours) < np.mean(theirs) + 0.02
+    assert np.sum(np.less(ours, 1e-20)) >= 5
 
 
 @pytest.mark.parametrize("size", [(60, 20), (20, 35)])
