@@ -40,9 +40,14 @@ ArrayXd student_t(const NormalWishart& factor, CovarianceType type,
     sizes[row] -= static_cast<double>(gaps.missing(i).size());
     constants[row] = log_constant(sizes[row]) + log_root - gaps.impute(i, factor) / 2;
   }
-  const Eigen::ArrayXXd squares = wishart.whitened(x, factor.mean).array().square() / spread;
-  if (is_product) return constants - (freedom + 1) / 2 * (squares + 1).log().rowwise().sum();
-  return constants - (freedom + sizes) / 2 * (squares.rowwise().sum() + 1).log();
+  const Matrix whitened = wishart.whitened(x, factor.mean);
+  ArrayXd sums = ArrayXd::Zero(x.rows());
+  for (const auto& column : whitened.colwise()) {
+    const auto squares = column.array().square() * (1 / spread);
+    is_product ? sums += (squares + 1).log() : sums += squares;
+  }
+  if (is_product) return constants - (freedom + 1) / 2 * sums;
+  return constants - (freedom + sizes) / 2 * (sums + 1).log();
 }
 
 }  // namespace
@@ -74,10 +79,12 @@ std::vector<double> Clusters::log_density(const ArrayView& data, const Execution
     Eigen::ArrayXXd terms(x.rows(), factors.size());
     for (Index k = 0; k < terms.cols(); ++k)
       terms.col(k) = student_t(factors[k], type, x, gaps) + std::log(weights[k]);
-    const ArrayXd peak = terms.rowwise().maxCoeff();
+    // Eigen vectorises these by columns, and not as reductions of rows.
+    ArrayXd peak = terms.col(0), mass = ArrayXd::Zero(x.rows());
+    for (const auto& column : terms.colwise()) peak = peak.max(column);
+    for (const auto& column : terms.colwise()) mass += (column - peak).max(-100).exp();
     double* const out = &result[block * kBlock];
-    ArrayXd::Map(out, x.rows()) =
-        peak + (terms.colwise() - peak).exp().rowwise().sum().log() - log_scale.sum();
+    ArrayXd::Map(out, x.rows()) = peak + mass.log() - log_scale.sum();
     for (std::size_t i = 0; i < gaps.size(); ++i) {
       for (const Index j : gaps.missing(i)) out[gaps.point(i)] += log_scale[j];
     }

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "support.h"
 #include "unmix/cluster.h"
 #include "unmix/regress.h"
