@@ -7,6 +7,7 @@ namespace unmix::variational {
 namespace {
 
 constexpr Index kBlock = 256;
+constexpr Index kSpacing = 8;  // Spare rows, which keep the columns from colliding in the caches
 
 Index in_panels(Index rows) { return static_cast<Index>(padded<double>(rows)); }
 
@@ -24,16 +25,17 @@ CentredTable::CentredTable(const ArrayView& x, const ArrayView& y, const ArrayVi
       rows_(x.shape()[0]) {
   constexpr Index kMostColumnsCondensed = 1024;
   const bool is_long = rows_ > 8 * x.shape()[1] && x.shape()[1] < kMostColumnsCondensed;
-  if (!is_long) samples_.resize(y_.cols(), columns_);  // Fails before the work, if it must
+  if (!is_long)
+    samples_.resize(y_.cols() + kSpacing, columns_);  // Fails before the work, if it must
   total_weight = weights_.sum();
   weights_.conservativeResizeLike(Vector::Zero(y_.cols()));
   read_row(y, 0, y_parts, 1, y_.data());
   choose_centres_and_units(centres);
   if (is_long && condense()) return;
-  samples_.resize(y_.cols(), columns_);
+  samples_.resize(y_.cols() + kSpacing, columns_);
   spreads.setZero(columns_);
-  read(0, samples_);
-  centre(0, samples_, spreads);
+  read(0, samples_.topRows(y_.cols()));
+  centre(0, samples_.topRows(y_.cols()), spreads);
   spreads /= total_weight;
 }
 
@@ -59,9 +61,8 @@ Matrix CentredTable::sum(Index columns, const Add& add) const {
       Matrix::Zero(columns_, columns).eval(), threads_, [&](std::size_t index, Matrix& sums) {
         const Index first = static_cast<Index>(index) * kBlock;
         const Index rows = std::min(kBlock, weights_.size() - first);
-        // A few more rows, of zeros, keep the columns from colliding in the caches.
-        Matrix block(rows + 8, columns_);
-        block.bottomRows<8>().setZero();
+        Matrix block(rows + kSpacing, columns_);
+        block.bottomRows<kSpacing>().setZero();
         read(first, block.topRows(rows));
         add(first, rows, block, sums);
       });

@@ -9,7 +9,7 @@ UNMIX_KERNEL_BEGIN
 
 using namespace variational;
 
-constexpr std::size_t kPoints = 256;
+constexpr std::size_t kPoints = 512;
 constexpr double kLogTwoPi = 1.8378770664093454836;
 using PointBlock = SampleBlock<double, kPoints>;
 using W = Wide<double>;
@@ -137,7 +137,7 @@ class AssignmentPass {
     const std::size_t samples = points_.size();
     const std::size_t moments = !collects_ ? 0 : full_ ? (d_ + 1) * (d_ + 1) : 2 * d_ + 1;
     // Each task has sums of its own, which a thousand points are needed to pay for.
-    const std::size_t stretch = moments > kPoints ? 4 * kPoints : kPoints;
+    const std::size_t stretch = moments > 256 ? 2 * kPoints : kPoints;
     const Sums sums =
         sum_over_blocks(divide_up(samples, stretch),
                         static_cast<double>(stretch * factors_.size() * (2 * moments + 100)),
@@ -308,16 +308,18 @@ class AssignmentPass {
         for (std::uint64_t mask = masks[word]; mask != 0; mask &= mask - 1)
           *next++ = 64 * word + std::countr_zero(mask);
       }
-      const std::size_t whole = round_up(size, std::max<std::size_t>(kElements<W>, 4));
+      const std::size_t whole = round_up(size, 4);
       std::fill(next, held + whole, held[0]);
-      for (std::size_t j = 0; j < d_; ++j) {
-        const double* const from = x[j];
-        double* const to = offsets[j];
+      const auto gather = [&](const double* from, double* to) {
+        // The rest of the last bundle must be finite, and have no share.
+        sweep<double>(1).put(to + (size - 1) / kElements<W> * kElements<W>, 0);
         for (std::size_t i = 0; i < whole; i += 4) {
           UNMIX_FOR(n, 0, 4) to[i + n] = from[held[i + n]];
         }
-      }
-      for (std::size_t i = 0; i < whole; ++i) weighted[d_][i] = i < size ? shares[held[i]] : 0;
+      };
+      for (std::size_t j = 0; j < d_; ++j) gather(x[j], offsets[j]);
+      gather(shares, weighted[d_]);
+      std::fill(weighted[d_] + size, weighted[d_] + whole, 0);
       count = size;
     }
     const double* const values = gathers ? offsets[0] : x[0];
