@@ -232,6 +232,7 @@ std::vector<Move> find_removals(const MixtureState& state, const MixtureSetting&
     const bool may_gain = s.has_gaps || (near.size() > 1 && most_gained > -0.5 * own.count);
     if (move.gain > 0 || near.empty() || !may_gain) return move;
     std::vector<Cloud> rest;
+    rest.reserve(near.size());
     for (const std::size_t other : near) rest.push_back(state.clouds[other]);
     near.push_back(k);
     attempt(near, rest);

@@ -1,6 +1,7 @@
 """``unmix cluster`` and ``unmix regress``."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -63,7 +64,7 @@ def houses(rows):
     random = np.random.default_rng(0)
     town = random.choice(3, rows, p=[0.6, 0.25, 0.15])
     area = random.normal(100, 20, rows)
-    spellings = np.array([["Oslo", "oslo"], ["Bergen, west", " BERGEN, west "], ["", "n/a"]])
+    spellings = np.array([["Oslo", "oslo."], ["Bergen, west", " BERGEN,\u00a0 west "], ["", "n/a"]])
     return pd.DataFrame(
         {
             "owner": [f"person {index}" for index in range(rows)],
@@ -114,3 +115,14 @@ def test_the_r2_is_of_rows_that_the_fit_did_not_see(cli, rows, columns, expected
     summary = json.loads(cli("regress t.npy -y 0 --ridge --json"))
     assert expected - 0.15 < summary["held_out_r2"] < expected + 0.03
     assert "held_out_r2: " in cli("regress t.npy -y 0")
+
+
+@pytest.mark.parametrize("command", ["cluster t.csv", "regress t.csv -y price"])
+def test_a_row_of_totals_is_left_out(cli, command):
+    frame = houses(50).round(2)
+    frame.to_csv("t.csv", index=False)
+    expected = cli(command)
+    with Path("t.csv").open("a") as stream:
+        stream.write(f"Total,,,{frame.price.sum():.1f}\n")
+    parts = [set(re.split(r"[;:] |\n", text)) for text in (cli(command), expected)]
+    assert parts[0] == parts[1] | {"line 52, which adds up the others"}

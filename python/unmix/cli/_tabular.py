@@ -24,7 +24,23 @@ def open_table(
     for path, suffixes in ((output, TABLES), (picture, (".png",))):
         if path is not None:
             check_output(path, suffixes, inputs=[file.path], force=force)
-    return file.table(), picture
+    table = file.table()
+    _leave_out_totals(table)
+    return table, picture
+
+
+def _leave_out_totals(table: Table) -> None:
+    """A spreadsheet's last row often adds up the others, and would outweigh them all."""
+    if len(table.lines) < 10:
+        return
+    last, above = table.values[-1], table.values[:-1]
+    filled = np.isfinite(last)
+    sums = np.nansum(above[:, filled], axis=0)
+    if sums.any() and np.allclose(last[filled], sums, rtol=1e-4, atol=0):
+        table.left_out.append(f"line {table.lines.pop()}, which adds up the others")
+        table.values = above
+        for column in table.texts:
+            column.cells = column.cells[:-1]
 
 
 def for_json(value: Any) -> Any:

@@ -1,5 +1,6 @@
 """A text column as the 0/1 columns that a regression can use."""
 
+import unicodedata
 from collections import Counter
 
 import numpy as np
@@ -16,16 +17,17 @@ _ABSENT = MISSING - {"none", "na", "-"}
 
 
 class Categories:
-    """Letter case and outer spaces do not tell categories apart. The commonest comes first, and
-    those too rare for a column of their own share one."""
+    """Letter case, spacing and a final full stop do not tell categories apart. The commonest comes
+    first, and those too rare for a column of their own share one."""
 
     def __init__(self, column: TextColumn, rows: NDArray[np.bool_]) -> None:
         cells = column.cells[rows].tolist()
         counts: Counter[str] = Counter()
         keys, spellings = {}, {"": "(missing)"}
         for cell, count in Counter(cells).most_common():
-            text = cell.strip().strip('"')
-            keys[cell] = "" if text.casefold() in _ABSENT else text.casefold()
+            text = " ".join(cell.split()).strip('"')
+            key = unicodedata.normalize("NFKC", text).casefold().rstrip(".")
+            keys[cell] = "" if key in _ABSENT else key
             spellings.setdefault(keys[cell], text)
             counts[keys[cell]] += count
         ranked = sorted(counts, key=lambda key: (-counts[key], key))[:_MOST_CATEGORIES]
