@@ -190,8 +190,9 @@ Points points_in(const Matrix& values, const double* weights, const Vector& cova
 Points standardised(const ArrayView& data, const double* weights, double regularisation,
                     bool one_scale, int threads) {
   constexpr Index kRowsProfiled = 512;
-  // Rounding after a triangular dither leaves a quarter of the squared step, whatever the values.
-  constexpr double kNoiseOfAStep = 0.25;
+  // Of the squared step. Under 1/6, splitting on an unrelated one-hot category would raise the
+  // ELBO.
+  constexpr double kNoiseOfAStep = 0.2;
   const Index d = data.shape()[1];
   Points points{data, weights, Vector::Zero(d), Vector::Ones(d), Vector::Zero(d), threads};
   RandomStream random(0, 0);

@@ -158,7 +158,7 @@ Fitted<E> fit_ridge(const Standardised<E>& problem, const RegressOptions& option
       problem.design, basis, options.coefficient_prior,
       options.noise_precision ? problem.noise_from(*options.noise_precision) : 1,
       options.coefficient_precision ? problem.precision_from(*options.coefficient_precision) : 1);
-  if (!options.noise_precision && !options.coefficient_precision) start.search_penalties();
+  if (!options.noise_precision && !options.coefficient_precision) start.search_penalties(0.1);
   return ascend<E>(start, options.ascent);
 }
 

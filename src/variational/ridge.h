@@ -39,9 +39,13 @@ class RidgeModel {
 
   void initialise(int) {}
 
+  double noise() const { return noise_; }
+  double precision() const { return precision_; }
+
   /// Goes to the best of a grid of penalties. The evidence can have a second peak, as when the
-  /// effect lies along a direction in which the columns hardly vary.
-  void search_penalties() {
+  /// effect lies along a direction in which the columns hardly vary. A fit that is nearer to
+  /// interpolating must gain `margin` nats over a smoother one.
+  void search_penalties(double margin) {
     if (basis_->values.size() == 0) return;
     const Eigen::ArrayXd energy = basis_->target.abs2();
     RidgeModel best = *this;
@@ -53,8 +57,7 @@ class RidgeModel {
           design_->samples);
       precision_ = penalty / noise_;
       const double bound = elbo();
-      // A fit that interpolates must earn its place over a smoother one.
-      if (bound < highest + 0.1) continue;
+      if (bound < highest + margin) continue;
       highest = bound;
       best = *this;
     }

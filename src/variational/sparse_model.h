@@ -13,6 +13,7 @@
 #include <numeric>
 
 #include "core/parallel.h"
+#include "variational/ridge.h"
 #include "variational/site_posterior.h"
 #include "variational/spike_and_slab.h"
 
@@ -44,7 +45,6 @@ class SparseModel {
 
   void update_factors() {
     heartbeat();
-    Iterate iterate{next_, noise_, prior_};
     VectorOf<E> change = posterior_.error;
     posterior_.solve(std::move(next_), noise_);  // Step 3
     change -= posterior_.error;
@@ -57,42 +57,21 @@ class SparseModel {
     noise_ *= noise_growth_;
     tilt();
     next_ = trusted_sites(step_);
-    // The evidence means little while the sites are still those of the start.
-    iterate.evidence = elbo();
-    if (++iterations_ > 2 && (!best_ || iterate.evidence > best_->evidence))
-      best_ = std::move(iterate);
+    ++iterations_;
   }
 
-  /// Both moves are for a search that wants more columns than there are samples.
+  /// A search from the sparse end that comes to want more columns than there are samples has either
+  /// overfitted or met an answer that is not sparse. Both are best reached from the ridge end.
   bool try_move(double) {
-    if (!posterior_.is_wide(next_)) return false;
-    if (!from_ridge_end_) {
-      // It has overfitted or met an answer that is not sparse, and both are best reached from
-      // ridge.
-      constexpr double kNoise = 0.2;
-      const Index columns = design_->x.cols();
-      const double power = (1 - kNoise) / static_cast<double>(columns);
-      *this = {*design_, ridge_sites<E>(columns, power), kNoise, power};
-      return true;
-    }
-    // Columns that are nearly the same, as in a spectrum, can drive each other's sites ever wider
-    // without changing the fit. The evidence shows it, and the search ends where that was highest.
-    constexpr double kMostLost = 2;  // Nats a sample
-    if (best_ && elbo() < best_->evidence - kMostLost * design_->samples) {
-      noise_ = best_->noise;
-      prior_ = best_->prior;
-      posterior_.solve(best_->sites, noise_);
-      tilt();
-      has_ended_ = true;
-    }
-    return false;
+    if (from_ridge_end_ || !posterior_.is_wide(next_)) return false;
+    *this = ridge_end(*design_);
+    return true;
   }
 
   /// The fit has moved by under `tol` nats for each degree of freedom, and the noise hardly at all.
   bool has_settled(double, double tol) const {
-    return has_ended_ ||
-           (iterations_ > 1 && std::abs(noise_growth_ - 1) < 0.01 &&
-            kHalf * change_.squaredNorm() / noise_ < tol * (1 + posterior_.determined));
+    return iterations_ > 1 && std::abs(noise_growth_ - 1) < 0.01 &&
+           kHalf * change_.squaredNorm() / noise_ < tol * (1 + posterior_.determined);
   }
 
   double noise() const { return noise_; }
@@ -113,6 +92,22 @@ class SparseModel {
   }
 
  private:
+  /// Independent columns can hardly tell noise from signal, and then it starts with little noise,
+  /// which lets the strong ones show. Correlated columns can, and may need far more power.
+  static SparseModel ridge_end(const Design<E>& design) {
+    constexpr double kNoise = 0.2;
+    constexpr double kClearGain = 2;  // Nats
+    const Index columns = design.x.cols();
+    const RidgeBasis<E> basis(design);
+    const RidgeModel<E> usual(design, basis, {}, kNoise,
+                              static_cast<double>(columns) / (1 - kNoise));
+    RidgeModel<E> best = usual;
+    best.search_penalties(kClearGain);
+    if (best.noise() > kNoise || best.elbo() < usual.elbo() + kClearGain) best = usual;
+    const double power = 1 / best.precision();
+    return {design, ridge_sites<E>(columns, power), best.noise(), power};
+  }
+
   double undetermined() const { return std::max(design_->samples - posterior_.determined, 1.0); }
   Eigen::ArrayXd cavity_variances() const { return noise_ / posterior_.sharpness; }
 
@@ -184,13 +179,6 @@ class SparseModel {
     return kept;
   }
 
-  struct Iterate {
-    Sites<E> sites;
-    double noise;
-    SpikeAndSlab prior;
-    double evidence = 0;
-  };
-
   const Design<E>* design_;
   SitePosterior<E> posterior_;
   SpikeAndSlab prior_;
@@ -202,8 +190,6 @@ class SparseModel {
   VectorOf<E> change_;  ///< Of the fitted values, in the last iteration
   double noise_growth_ = 1;
   int iterations_ = 0;
-  std::optional<Iterate> best_;
-  bool has_ended_ = false;
 };
 
 }  // namespace unmix::variational

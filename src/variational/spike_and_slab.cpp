@@ -33,9 +33,17 @@ struct AveragePrior {
 AveragePrior average_prior(const ArrayXXd& likelihoods, int lowest, bool keeps_power) {
   const Index size = likelihoods.rows(), slabs = likelihoods.cols() - 1;
   const double log_ratio = std::log(kRatio);
-  const auto shares = static_cast<Index>(std::log(size) / log_ratio) + 2;
-  const ArrayXd probability =
-      (-log_ratio * ArrayXd::LinSpaced(shares, 0, static_cast<double>(shares - 1))).exp();
+  // The first step of the grid of p is split in three, or one useless column among a few strong
+  // ones could be explained only by p = 1.
+  constexpr Index kSplit = 2;
+  const auto shares = static_cast<Index>(std::log(size) / log_ratio) + 2 + kSplit;
+  const ArrayXd steps =
+      (ArrayXd::LinSpaced(shares, 0, static_cast<double>(shares - 1)) - kSplit).round().max(0);
+  ArrayXd probability = (-log_ratio * steps).exp();
+  probability.head<kSplit + 1>() << 0.97, 0.87, 0.7;
+  // Its prior is Beta(3/4, 1), between uniform in p and uniform in its logarithm.
+  ArrayXd log_prior = -0.75 * log_ratio * steps;
+  log_prior.head<kSplit + 1>() -= std::log(kSplit + 1);
   ArrayXXd posterior(shares, slabs), offsets(shares, slabs);
   ArrayXd tail = ArrayXd::Zero(size), slab(size), tail_mass(slabs);
   double mass = 0;
@@ -44,13 +52,11 @@ AveragePrior average_prior(const ArrayXXd& likelihoods, int lowest, bool keeps_p
     tail_mass[g] = mass = 1 + mass / kRatio;
     slab = (1 - kTail) * likelihoods.col(g + 1) + kTail / mass * tail;
     for (Index share = 0; share < shares; ++share) {
-      const double offset = offsets(share, g) = static_cast<double>(lowest + g - share) * log_ratio;
-      // The prior of p is Beta(3/4, 1), between uniform in p and uniform in its logarithm.
-      posterior(share, g) =
-          keeps_power && offset != 0
-              ? -HUGE_VAL
-              : log_likelihood(probability[share], slab.data(), likelihoods.data(), size) -
-                    static_cast<double>(share) * log_ratio * 0.75;
+      offsets(share, g) = (static_cast<double>(lowest + g) - steps[share]) * log_ratio;
+      posterior(share, g) = keeps_power && offsets(share, g) != 0
+                                ? -HUGE_VAL
+                                : log_prior[share] + log_likelihood(probability[share], slab.data(),
+                                                                    likelihoods.data(), size);
     }
   }
   posterior = (posterior - posterior.maxCoeff()).max(-600).exp();

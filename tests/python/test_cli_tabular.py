@@ -126,3 +126,10 @@ def test_a_row_of_totals_is_left_out(cli, command):
         stream.write(f"Total,,,{frame.price.sum():.1f}\n")
     parts = [set(re.split(r"[;:] |\n", text)) for text in (cli(command), expected)]
     assert parts[0] == parts[1] | {"line 52, which adds up the others"}
+
+
+def test_numbers_among_words_are_no_categories(cli):
+    frame = houses(300)[["area", "price"]].assign(age=np.resize(["unknown"] * 4 + [*"123"], 300))
+    frame.to_csv("t.csv", index=False)
+    summary = json.loads(cli("regress t.csv -y price --json"))
+    assert summary["left_out"] == ["the text column 'age', which mixes numbers with words"]

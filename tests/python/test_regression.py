@@ -194,6 +194,25 @@ def test_inclusion_tells_the_columns_that_matter():
     np.testing.assert_allclose(fit.coef_std_[fit.coef_ == 0], 400**-0.5, rtol=0.2)
 
 
+def test_a_useless_column_among_strong_ones_is_not_included():
+    random = np.random.default_rng(0)
+    tables = (random.normal(size=(2000, 10)) for _ in range(10))
+    fits = [ARDRegression().fit(x, random.normal(x[:, :8].sum(axis=1))) for x in tables]
+    assert np.median([fit.inclusion_[8:] for fit in fits]) < 0.25
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_one_substance_in_overlapping_spectra(seed):
+    random = np.random.default_rng(seed)
+    amounts = random.random((600, 5))
+    peaks = np.exp(-50 * (np.linspace(0, 1, 300) - np.linspace(0.35, 0.65, 5)[:, None]) ** 2)
+    x = random.normal(amounts @ peaks + random.normal(size=(600, 1)), 1e-3)
+    y = random.normal(amounts[:, 2], 0.02)
+    ard, ridge = (model().fit(x[:70], y[:70]) for model in MODELS)
+    assert ard.score(x[70:], y[70:]) > ridge.score(x[70:], y[70:]) - 0.01
+    assert ard.scores_[-1] == pytest.approx(ridge.scores_[-1], abs=10)
+
+
 @pytest.mark.parametrize("model", MODELS)
 def test_fuel_from_an_odometer(model):
     random = np.random.default_rng(0)

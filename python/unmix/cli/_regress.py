@@ -105,8 +105,8 @@ class _Design:
         for column in texts:
             categories = Categories(column, complete)
             table.left_out.remove(str(column))
-            if categories.are_identifiers:
-                table.left_out.append(f"{column}, whose values are too many to be categories")
+            if categories.objection:
+                table.left_out.append(f"{column}, {categories.objection}")
                 continue
             # Without a constant, the first text column's reference stands in for it.
             first = int(intercept or len(blocks) > 1)

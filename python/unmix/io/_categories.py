@@ -6,11 +6,11 @@ from collections import Counter
 import numpy as np
 from numpy.typing import NDArray
 
-from ._cells import MISSING
+from ._cells import MISSING, looks_numeric
 from ._columns import TextColumn
 
-# A category with one row would explain that row and no other, and each costs a column of memory.
-_FEWEST_ROWS = 2
+# A category with fewer rows would pass an outlier off as an effect, and each costs a column.
+_FEWEST_ROWS = 3
 _MOST_CATEGORIES = 256
 # In a column of words, these are categories like any other.
 _ABSENT = MISSING - {"none", "na", "-"}
@@ -36,8 +36,12 @@ class Categories:
         self._codes: NDArray[np.intp] = np.array([codes[cell] for cell in cells])
         levels = [spellings[key] for key in common] + ["(other)"] * (len(common) < len(counts))
         self.names = [f"{column.name}={level}" for level in levels]
-        #: Most rows have a value of their own, as with names, dates and comments.
-        self.are_identifiers = bool(np.mean(self._codes == len(common)) > 0.5)
+        #: Why the column cannot be used, as with names, dates and comments.
+        self.objection: str | None = None
+        if 2 * sum(map(looks_numeric, ranked)) > len(ranked):
+            self.objection = "which mixes numbers with words"
+        elif np.mean(self._codes == len(common)) > 0.5:
+            self.objection = "whose values are too many to be categories"
 
     def indicators(self) -> NDArray[np.bool_]:
         """``[rows, names]``."""
