@@ -15,7 +15,7 @@ enum class WeightPrior : std::uint8_t { kDirichletProcess, kDirichlet };
 
 /// A value that is given is held. The others are learned by the ELBO, except as noted.
 struct ClusterPrior {
-  std::optional<double> concentration = std::nullopt;  ///< 1 / components, or 0.1
+  std::optional<double> concentration = std::nullopt;  ///< 1 / components, if those are given
   std::optional<double> mean_precision = std::nullopt;
   std::optional<double> degrees_of_freedom = std::nullopt;  ///< D, if `covariance` is given
   std::vector<double> mean = {};                            ///< [D]

@@ -45,7 +45,7 @@ HeldPrior checked(const ClusterPrior& given, CovarianceType type, const Points& 
 MixtureState state_of(const Clusters& start, const MixtureSetting& s) {
   const Components given = components_of(start, s.points);
   const double samples = s.points.total_weight();
-  MixtureState state;
+  MixtureState state{};
   std::vector<Index> used;
   for (Index k = 0; k < std::ssize(given.factors); ++k) {
     const NormalWishart& factor = given.factors[k];
@@ -59,6 +59,7 @@ MixtureState state_of(const Clusters& start, const MixtureSetting& s) {
   if (std::ssize(used) > s.weights.truncation)
     refuse("the start has more components than n_components");
   state.components.log_weights = given.log_weights(used);
+  state.weights = s.weights.learned_from(state.clouds);
   state.prior = learned_prior(state.components.factors, s.held, s.type);
   return state;
 }
@@ -76,7 +77,7 @@ Clustering describe(const MixtureFit& fit, std::optional<int> components, const 
   }
   Clustering out;
   static_cast<AscentSummary&>(out) = fit.summary;
-  const WeightFactor weights(clouds, s.weights);
+  const WeightFactor weights(clouds, fit.state.weights);
   out.type = s.type;
   const Components fitted{Posteriors(clouds, prior, s.type).factors, weights.expected_log};
   out.groups = groups_of(clouds, fitted, s.type, s.points);
@@ -92,7 +93,7 @@ Clustering describe(const MixtureFit& fit, std::optional<int> components, const 
     if (k == 0 || s.type != CovarianceType::kTied)
       append_covariance(wishart.scatter / wishart.degrees, s.type, s.points, out.covariances);
   }
-  out.prior = {s.weights.concentration, prior.mean_precision, prior.wishart->degrees};
+  out.prior = {fit.state.weights.concentration, prior.mean_precision, prior.wishart->degrees};
   append_mean(prior.mean, s.points, out.prior.mean);
   append_covariance(prior.wishart->scatter, s.type, s.points, out.prior.covariance);
   return out;
@@ -138,7 +139,9 @@ Clustering cluster(const ArrayView& data, const ClusterOptions& options, const A
       type,
       {options.weight_prior,
        options.prior.concentration.value_or(options.components ? 1.0 / *options.components : 0.1),
-       truncation},
+       truncation,
+       !options.components && !options.prior.concentration &&
+           options.weight_prior == WeightPrior::kDirichletProcess},
       options.moves,
       options.moves ? std::nullopt : options.components,
       std::nullopt,

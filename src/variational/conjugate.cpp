@@ -120,9 +120,27 @@ double WeightModel::log_marginal_of_one(double count, std::size_t components) co
   return lgamma(std::max(count, 1.0)) + std::log(concentration / static_cast<double>(components));
 }
 
+WeightModel WeightModel::learned_from(const std::vector<Cloud>& clouds) const {
+  WeightModel model{kind, concentration, truncation};
+  const Index sticks = std::min(std::ssize(clouds), truncation - 1);
+  for (int step = 0; learns && sticks > 1 && step < 20; ++step) {
+    const double before = model.concentration;
+    double rest = before, slope = 0;
+    for (Index k = std::ssize(clouds); k-- > 0; rest += clouds[k].count) {
+      if (k < sticks) slope += digamma(1 + clouds[k].count + rest) - digamma(rest);
+    }
+    // MacKay's form is much the faster: the pole of a last stick, with nothing after it, cancels.
+    const double empty = sticks == std::ssize(clouds) ? 1 : 0;
+    model.concentration =
+        std::max((static_cast<double>(sticks) - empty) / (slope - empty / before), concentration);
+    if (std::abs(model.concentration - before) < 1e-5 * before) break;
+  }
+  return model;
+}
+
 WeightFactor::WeightFactor(const std::vector<Cloud>& clouds, const WeightModel& model)
     : mean(std::ssize(clouds)), expected_log(std::ssize(clouds)) {
-  const auto [kind, concentration, truncation] = model;
+  const auto [kind, concentration, truncation, learns] = model;
   Vector counts(mean.size());
   std::ranges::transform(clouds, counts.begin(), &Cloud::count);
   double rest = counts.sum();

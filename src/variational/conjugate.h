@@ -76,9 +76,13 @@ struct WeightModel {
   /// A component's term in the log marginal, among about so many, whatever their order.
   double log_marginal_of_one(double count, std::size_t components) const;
 
+  /// With the concentration at which these clouds have the highest log marginal, if it is learned.
+  WeightModel learned_from(const std::vector<Cloud>& clouds) const;
+
   WeightPrior kind;
-  double concentration;
+  double concentration;  ///< If it is learned, the least
   Index truncation;
+  bool learns = false;
 };
 
 /// Components past those counted, up to the truncation, are empty.

@@ -63,7 +63,7 @@ std::vector<Cloud> births_among_outliers(const MixtureState& state, const Mixtur
     const Cloud& cloud = found.clouds[k];
     const double after = Posteriors({cloud}, prior, s.type).log_marginal -
                          cloud.count * log_samples +
-                         all.weights.log_marginal_of_one(cloud.count, state.clouds.size());
+                         state.weights.log_marginal_of_one(cloud.count, state.clouds.size());
     // Tails that are only somewhat heavier than the sample showed are left to the iterations.
     if (after > before[k] + 3 * cloud.count) births.push_back(cloud);
   }

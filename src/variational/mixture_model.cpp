@@ -43,17 +43,22 @@ MixtureState likeliest_cells(const Seeds& seeds, Index most, const MixtureSettin
 MixtureState state_from(Assignment assignment, NormalWishart prior, const MixtureSetting& s) {
   std::vector<Cloud>& clouds = assignment.clouds;
   std::erase_if(clouds, [](const Cloud& cloud) { return cloud.count == 0; });
-  WeightFactor weights(clouds, s.weights);
+  WeightModel model = s.weights.learned_from(clouds);
+  WeightFactor weights(clouds, model);
   if (!std::ranges::is_sorted(clouds, std::greater(), &Cloud::count)) {
     std::vector<Cloud> sorted = clouds;
     std::ranges::stable_sort(sorted, std::greater(), &Cloud::count);
-    if (WeightFactor other(sorted, s.weights); other.log_marginal >= weights.log_marginal - 1e-10) {
+    const WeightModel other_model = s.weights.learned_from(sorted);
+    if (WeightFactor other(sorted, other_model);
+        other.log_marginal >= weights.log_marginal - 1e-10) {
       clouds = std::move(sorted);
+      model = other_model;
       weights = std::move(other);
     }
   }
   Posteriors posteriors(clouds, prior, s.type);
   return {std::move(prior),
+          model,
           {std::move(posteriors.factors), weights.expected_log},
           std::move(clouds),
           posteriors.log_marginal + weights.log_marginal + assignment.entropy};

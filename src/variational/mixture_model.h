@@ -20,6 +20,7 @@ inline constexpr Index kRowsSearched = 16384;
 
 struct MixtureState {
   NormalWishart prior;
+  WeightModel weights;
   Components components;
   std::vector<Cloud> clouds;  ///< That gave the components
   double elbo = -HUGE_VAL;    ///< In the units of the points
@@ -67,7 +68,7 @@ class MixtureModel {
 
   const MixtureSetting* setting_;
   double samples_;
-  MixtureState state_;
+  MixtureState state_{};
   std::uint32_t rounds_ = 0;  ///< Gives each round of moves draws of its own
   int since_round_ = 0;
   double searched_at_ = -HUGE_VAL;  ///< The ELBO when no move was last found

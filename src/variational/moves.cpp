@@ -94,8 +94,7 @@ class Neighbourhood {
     double elbo = posteriors.log_marginal + assignment.entropy;
     for (Index k = 0; k < log_weights.size(); ++k) {
       log_weights[k] = std::log(assignment.clouds[k].count);
-      elbo +=
-          setting_.weights.log_marginal_of_one(assignment.clouds[k].count, state_.clouds.size());
+      elbo += state_.weights.log_marginal_of_one(assignment.clouds[k].count, state_.clouds.size());
     }
     return {{std::move(posteriors.factors), log_weights}, elbo};
   }

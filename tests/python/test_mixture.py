@@ -222,13 +222,14 @@ def test_cells_missing_at_random_bias_nothing(isa):
 def test_each_learned_prior_is_a_maximum_of_the_elbo(kind):
     model = BayesianGaussianMixture(covariance_type=kind, tol=1e-9).fit(X)
     names = "mean_prior", "mean_precision_prior", "covariance_prior", "degrees_of_freedom_prior"
+    names = "weight_concentration_prior", *names
     learned = {name: getattr(model, f"{name}_") for name in names}
 
     def elbo(prior):
         return BayesianGaussianMixture(covariance_type=kind, tol=1e-9, **prior).fit(X).lower_bound_
 
     assert elbo(learned) == pytest.approx(model.lower_bound_, abs=1e-3)
-    for name in names[:3]:
+    for name in names[:4]:
         for factor in 0.8, 1.25:
             assert elbo(learned | {name: factor * learned[name]}) < model.lower_bound_
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import sklearn.datasets
 from sklearn.metrics import adjusted_rand_score
+from sklearn.mixture import GaussianMixture
 
 from unmix import BayesianGaussianMixture
 
@@ -141,3 +142,14 @@ def test_the_points_of_a_constellation():
 def test_rounding_makes_no_clusters():
     x = np.random.default_rng(0).normal([170, 3], [3, 1], (3000, 2)).round()
     assert BayesianGaussianMixture().fit(x).n_clusters_ == 1
+
+
+def test_blobs_of_unequal_width_are_predicted_as_well_as_by_the_best_bic():
+    random, gains = np.random.default_rng(0), []
+    for _ in range(15):
+        centres, widths = random.uniform(-8, 8, (6, 2)), random.lognormal(0, 0.8, (6, 1))
+        x = random.normal(centres, widths, (400, 6, 2)).reshape(-1, 2)
+        peers = (GaussianMixture(count, random_state=0).fit(x[:300]) for count in range(3, 8))
+        peer = min(peers, key=lambda each: each.bic(x[:300]))
+        gains.append(BayesianGaussianMixture().fit(x[:300]).score(x[300:]) - peer.score(x[300:]))
+    assert np.mean(gains) > 0
