@@ -48,26 +48,32 @@ void write_ridgeline(const NormalWishart& a, const NormalWishart& b, Eigen::Ref<
 /// Of two parts of one cluster, one lies inside the other, or each reaches the other's mean, or a
 /// minor one is reached. A tight cluster at the edge of a diffuse one is no part of it, valley or
 /// not.
-bool overlap(const NormalWishart& a, const NormalWishart& b, double ratio_of_counts) {
+bool overlap(const NormalWishart& a, const NormalWishart& b, bool is_minor) {
   constexpr double kInside = 3, kReach = 7;  // Deviations
   const Vector offset = a.mean - b.mean;
   const auto [nearer, farther] =
       std::minmax({a.wishart->squared_distance(offset), b.wishart->squared_distance(offset)});
-  const bool is_minor = std::min(ratio_of_counts, 1 / ratio_of_counts) < 0.15;
   return nearer < kInside * kInside || (is_minor ? nearer : farther) < kReach * kReach;
 }
 
 /// Step 1, for neighbours that overlap.
 std::vector<Pass> passes_between(const std::vector<Cloud>& clouds, const Components& components,
                                  const std::function<Vector(const Matrix&)>& log_density) {
-  constexpr std::size_t kNeighbours = 6;
+  constexpr std::size_t kNeighbours = 12;
   const std::vector<NormalWishart>& factors = components.factors;
+  double total = 0;
+  for (const Cloud& cloud : clouds) total += cloud.count;
+  // A component is minor beside its neighbour, or as one of many tiles.
+  const auto has_a_minor = [&](std::size_t a, std::size_t b) {
+    const auto [less, more] = std::minmax(clouds[a].count, clouds[b].count);
+    return less < std::max(0.15 * more, 0.05 * total);
+  };
   std::vector<Pass> passes;
   for (std::size_t a = 0; a < clouds.size(); ++a) {
     for (const std::size_t b : neighbours_of(a, clouds, components, kNeighbours)) {
       const auto is_same = [&](const Pass& pass) { return pass.a == b && pass.b == a; };
       if (clouds[a].count >= kFaded && std::ranges::none_of(passes, is_same) &&
-          overlap(factors[a], factors[b], clouds[a].count / clouds[b].count))
+          overlap(factors[a], factors[b], has_a_minor(a, b)))
         passes.push_back({a, b});
     }
   }

@@ -107,7 +107,7 @@ MixtureFit fit_mixture(const MixtureSetting& setting, const AscentOptions& optio
   s.moves = s.moves && setting.start;
   s.splits = false;
   // Overlapping components creep on for hundreds of iterations, each too dear on a very long table.
-  const double haste = std::clamp(static_cast<double>(s.points.size()) / kRowsSearched, 1.0, 10.0);
+  const double haste = std::clamp(static_cast<double>(s.points.size()) / kRowsSearched, 1.0, 30.0);
   return ascend(s, {options.max_iter, haste * options.tol, 1, options.elbo_before});
 }
 

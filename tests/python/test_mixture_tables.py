@@ -83,6 +83,12 @@ def test_a_skewed_group_is_several_gaussians():
     assert not model.groups_.any()
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_the_tiles_of_a_sharp_corner_are_one_group(seed):
+    x = np.random.default_rng(seed).exponential(size=(6000, 4))
+    assert np.mean(BayesianGaussianMixture().fit(x).predict_groups(x) == 0) > 0.99
+
+
 def test_gaussians_with_a_valley_between_them_are_two_groups():
     x = np.random.default_rng(0).normal(size=(4000, 2)) + [3.5, 0] * (np.arange(4000) % 2)[:, None]
     assert sorted(BayesianGaussianMixture().fit(x).groups_) == [0, 1]
