@@ -33,6 +33,9 @@ struct SampleKernels {
   static void load(const ArrayView& table, std::size_t first, std::size_t count, RowList<T> out);
   static void correlate(RowList<T> left, RowList<T> right, std::size_t count, bool lower_only,
                         double* sums);
+  /// row = (row - mean) factor roots, over whole panels. Returns its sum, and that of its
+  /// absolute values, each weighted by `roots` again.
+  static std::pair<T, T> centre(std::span<T> row, T mean, T factor, const T* roots);
 };
 
 /// Copies `count` rows of a table [samples, variables] to a row for each real or imaginary part.

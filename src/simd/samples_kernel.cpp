@@ -128,6 +128,18 @@ void correlate_rows(RowList<T> left, RowList<T> right, std::size_t count, bool l
   }
 }
 
+template <class T>
+std::pair<T, T> centre_row(std::span<T> row, T mean, T factor, const T* roots) {
+  Wide<T> sum = 0, size = 0;
+  for (const auto at : sweep<T>(row.size())) {
+    const Wide<T> value = (at(row.data()) - mean) * factor * at(roots);
+    at.put(row.data(), value);
+    sum = mul_add(value, at(roots), sum);
+    size = mul_add(abs(value), at(roots), size);
+  }
+  return {total(sum), total(size)};
+}
+
 UNMIX_KERNEL_END
 
 namespace unmix {
@@ -142,6 +154,11 @@ template <class T, Isa kIsa>
 void SampleKernels<T, kIsa>::correlate(RowList<T> left, RowList<T> right, std::size_t count,
                                        bool lower_only, double* sums) {
   HWY_NAMESPACE::correlate_rows(left, right, count, lower_only, sums);
+}
+
+template <class T, Isa kIsa>
+std::pair<T, T> SampleKernels<T, kIsa>::centre(std::span<T> row, T mean, T factor, const T* roots) {
+  return HWY_NAMESPACE::centre_row(row, mean, factor, roots);
 }
 
 template struct SampleKernels<float, HWY_NAMESPACE::kIsa>;

@@ -30,13 +30,18 @@ CentredTable::CentredTable(const ArrayView& x, const ArrayView& y, const ArrayVi
   total_weight = weights_.sum();
   weights_.conservativeResizeLike(Vector::Zero(y_.cols()));
   read_row(y, 0, y_parts, 1, y_.data());
-  choose_centres_and_units(centres);
-  if (is_long && condense()) return;
+  if (is_long) {
+    // Rough centres will do for condensing, which saves it a pass.
+    constexpr Index kStride = 16;
+    choose_centres_and_units(centres, kStride);
+    if (condense(centres)) return;
+  }
+  choose_centres_and_units(centres, 1);
   samples_.resize(y_.cols() + kSpacing, columns_);
-  spreads.setZero(columns_);
+  Matrix sums = Matrix::Zero(columns_, 2);
   read(0, samples_.topRows(y_.cols()));
-  centre(0, samples_.topRows(y_.cols()), spreads);
-  spreads /= total_weight;
+  centre(0, samples_.topRows(y_.cols()), sums);
+  spreads = sums.col(1) / total_weight;
 }
 
 void CentredTable::read(Index first, Eigen::Ref<Matrix> block) const {
@@ -45,48 +50,53 @@ void CentredTable::read(Index first, Eigen::Ref<Matrix> block) const {
   block.rightCols(y_parts) = y_.middleCols(first, block.rows()).transpose();
 }
 
-void CentredTable::centre(Index first, Eigen::Ref<Matrix> block, Eigen::Ref<Vector> sums) const {
-  const Eigen::ArrayXd roots = weights_.segment(first, block.rows()).cwiseSqrt();
+void CentredTable::centre(Index first, Eigen::Ref<Matrix> block, Eigen::Ref<Matrix> sums) const {
+  const Vector roots = weights_.segment(first, block.rows()).cwiseSqrt();
   for (Index j = 0; j < columns_; ++j) {
-    auto column = block.col(j).array();
-    column = (column - means[j]) * (1 / units[j]) * roots;
-    sums[j] += (column.abs() * roots).sum();
+    const auto [sum, size] = dispatch(active_isa(), [&](auto tag) {
+      return SampleKernels<double, tag>::centre(
+          {&block(0, j), static_cast<std::size_t>(block.rows())}, means[j], 1 / units[j],
+          roots.data());
+    });
+    sums.row(j) += Eigen::RowVector2d(sum, size);
   }
 }
 
 template <class Add>
-Matrix CentredTable::sum(Index columns, const Add& add) const {
-  return sum_over_blocks(
-      divide_up(weights_.size(), kBlock), static_cast<double>(kBlock * columns_ * (columns + 20)),
-      Matrix::Zero(columns_, columns).eval(), threads_, [&](std::size_t index, Matrix& sums) {
-        const Index first = static_cast<Index>(index) * kBlock;
-        const Index rows = std::min(kBlock, weights_.size() - first);
-        Matrix block(rows + kSpacing, columns_);
-        block.bottomRows<kSpacing>().setZero();
-        read(first, block.topRows(rows));
-        add(first, rows, block, sums);
-      });
+Matrix CentredTable::sum(Index columns, Index stride, const Add& add) const {
+  return sum_over_blocks(divide_up(weights_.size(), kBlock * stride),
+                         static_cast<double>(kBlock * columns_ * (columns + 20)),
+                         Matrix::Zero(columns_, columns).eval(), threads_,
+                         [&](std::size_t index, Matrix& sums) {
+                           const Index first = static_cast<Index>(index) * kBlock * stride;
+                           const Index rows = std::min(kBlock, weights_.size() - first);
+                           Matrix block(rows + kSpacing, columns_);
+                           block.bottomRows<kSpacing>().setZero();
+                           read(first, block.topRows(rows));
+                           add(first, rows, block, sums);
+                         });
 }
 
-void CentredTable::choose_centres_and_units(bool centres) {
+void CentredTable::choose_centres_and_units(bool centres, Index stride) {
   // Summing about one of the samples makes the mean of a constant exact.
   Index heaviest = 0;
   weights_.maxCoeff(&heaviest);
   Vector origin(columns_);
   read_row(x_, heaviest, x_parts, 1, origin.data());
   origin.tail(y_parts) = y_.col(heaviest);
-  const Matrix averages = sum(2,
-                              [&](Index first, Index rows, const Matrix& block, Matrix& sums) {
-                                const auto weights = weights_.segment(first, rows).array();
-                                for (Index j = 0; j < columns_; ++j) {
-                                  const auto column = block.col(j).head(rows).array();
-                                  sums(j, 0) += (weights * (column - origin[j])).sum();
-                                  sums(j, 1) += (weights * column.abs()).sum();
-                                }
-                              }) /
-                          total_weight;
-  means = (origin + averages.col(0)) * (centres ? 1 : 0);
-  units = averages.col(1);
+  const Matrix totals =
+      sum(3, stride, [&](Index first, Index rows, const Matrix& block, Matrix& sums) {
+        const auto weights = weights_.segment(first, rows).array();
+        for (Index j = 0; j < columns_; ++j) {
+          const auto column = block.col(j).head(rows).array();
+          sums(j, 0) += (weights * (column - origin[j])).sum();
+          sums(j, 1) += (weights * column.abs()).sum();
+        }
+        sums(0, 2) += weights.sum();
+      });
+  const double share = totals(0, 2) > 0 ? 1 / totals(0, 2) : 0;
+  means = (origin + share * totals.col(0)) * (centres ? 1 : 0);
+  units = share * totals.col(1);
   for (Index j = 0; j < columns_; ++j) {
     const char* const name = j + y_parts < columns_ ? "X" : "y";
     if (!std::isfinite(units[j] + std::abs(means[j]))) refuse(name, " contains NaN or infinity");
@@ -98,19 +108,25 @@ void CentredTable::choose_centres_and_units(bool centres) {
 
 /// Takes the Cholesky factor of the Gram matrix, unless the others explain a column so well that
 /// what is left of it would be lost in the rounding.
-bool CentredTable::condense() {
-  Matrix factor = sum(columns_ + 1, [&](Index first, Index rows, Matrix& block, Matrix& sums) {
-    centre(first, block.topRows(rows), sums.col(columns_));
+bool CentredTable::condense(bool centres) {
+  Matrix factor = sum(columns_ + 2, 1, [&](Index first, Index rows, Matrix& block, Matrix& sums) {
+    centre(first, block.topRows(rows), sums.rightCols<2>());
     // BLAS packs the block first, which pays only once that outgrows the cache.
     if (columns_ > 160) return add_lower_gram(block, Side::kAdjoint, sums);
     const std::vector<double*> columns = columns_of(block);
     correlate<double>(columns, columns, rows, sums.data(), true);
   });
-  spreads = factor.col(columns_) / total_weight;
+  const Vector shifts = factor.col(columns_) * (centres ? 1 / total_weight : 0);
+  spreads = factor.col(columns_ + 1) / total_weight;
   factor.conservativeResize(Eigen::NoChange, columns_);
   const Eigen::ArrayXd energies = factor.diagonal();
-  const Eigen::ArrayXd varies =
-      energies.unaryExpr([&](double e) { return is_constant(e) ? 0. : 1.; });
+  const Eigen::ArrayXd varies = (spreads.array() > 0).cast<double>();
+  // The rough units can be wrong for a column that varies in few rows.
+  for (Index j = 0; j < columns_; ++j) {
+    if (!std::isfinite(energies[j]) || (varies[j] > 0 && is_constant(energies[j]))) return false;
+  }
+  factor.noalias() -= total_weight * shifts * shifts.transpose();
+  means += shifts.cwiseProduct(units);
   factor.triangularView<Eigen::StrictlyUpper>().setZero();
   factor = varies.matrix().asDiagonal() * factor * varies.matrix().asDiagonal();
   factor.diagonal().array() += 1 - varies;

@@ -26,12 +26,13 @@ class CentredTable {
  private:
   /// Whole panels of rows, from `first`. Those past the end have no weight.
   void read(Index first, Eigen::Ref<Matrix> block) const;
-  /// Adds the absolute deviations to `sums`.
-  void centre(Index first, Eigen::Ref<Matrix> block, Eigen::Ref<Vector> sums) const;
+  /// Adds each column's deviations, and their absolute values, to the two columns of `sums`.
+  void centre(Index first, Eigen::Ref<Matrix> block, Eigen::Ref<Matrix> sums) const;
+  /// Both use one block of rows in every `stride`.
   template <class Add>
-  Matrix sum(Index columns, const Add& add) const;
-  void choose_centres_and_units(bool centres);
-  bool condense();
+  Matrix sum(Index columns, Index stride, const Add& add) const;
+  void choose_centres_and_units(bool centres, Index stride);
+  bool condense(bool centres);
 
   ArrayView x_;
   Matrix y_;

@@ -256,3 +256,25 @@ def test_scikit_learns_habits(model):
     np.testing.assert_allclose(fit.predict(scipy.sparse.csr_array(x), return_std=True), expected)
     fit.coef_, fit.intercept_ = np.array([0, 1.0, 0]), 3
     np.testing.assert_allclose(fit.predict(x), x[:, 1] + 3)
+
+
+@pytest.mark.parametrize("size", [1, 1e-30, 1e200])
+@pytest.mark.parametrize("model", MODELS)
+def test_a_long_table_whose_first_rows_mislead(model, size):
+    random = np.random.default_rng(0)
+    rare = np.arange(4000) // 50 == 30
+    x = np.column_stack([size * rare, 1e6 + np.arange(4000)])
+    y = random.normal(3 * rare + 0.01 * np.arange(4000), 0.01)
+    fit = model().fit(x, y)
+    np.testing.assert_allclose(fit.coef_, [3 / size, 0.01], rtol=2e-3)
+    assert np.mean(y - fit.predict(x)) == pytest.approx(0, abs=1e-8)
+    with pytest.raises(ValueError, match="X contains NaN"):
+        fit.fit(np.where(rare[:, None], np.nan, x), y)
+
+
+def test_a_long_table_whose_first_rows_have_no_weight():
+    random = np.random.default_rng(0)
+    x = random.normal(50, size=(3000, 2))
+    y = random.normal(x @ [1, 2])
+    fit = BayesianRidge().fit(x, y, sample_weight=np.arange(3000) >= 1000)
+    np.testing.assert_allclose(fit.predict(x), BayesianRidge().fit(x[1000:], y[1000:]).predict(x))
