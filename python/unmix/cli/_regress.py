@@ -1,6 +1,7 @@
 """``unmix regress``."""
 
 import functools
+import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
@@ -130,17 +131,17 @@ def _complete_rows(table: Table, used: list[int]) -> tuple[NDArray[Any], NDArray
     values = as_array("the table", table.values[:, used])
     missing = ~np.isfinite(values)
     complete = ~missing.any(axis=1)
-    if not complete.all():
-        worst = table.names[used[missing.sum(axis=0).argmax()]]
-        if complete.sum() < 2:
-            raise ValueError(
-                f"fewer than 2 rows are complete; the column {worst!r} lacks the most, so try "
-                "--columns"
-            )
-        table.left_out.append(
-            f"{np.sum(~complete)} row(s) with missing cells, from line "
-            f"{table.lines[complete.argmin()]}, mostly in {worst!r}"
+    if complete.all():
+        return values, complete
+    worst = table.names[used[missing.sum(axis=0).argmax()]]
+    if complete.sum() < 2:
+        raise ValueError(
+            f"fewer than 2 rows are complete; the column {worst!r} lacks the most, so try --columns"
         )
+    table.left_out.append(
+        f"{np.sum(~complete)} row(s) with missing cells, from line "
+        f"{table.lines[complete.argmin()]}, mostly in {worst!r}"
+    )
     return values[complete], complete
 
 
@@ -155,10 +156,14 @@ def _held_out_r2(
     """By cross-validation over shuffled rows. None for too few, or a constant target."""
     if len(y) < _FOLDS or np.all(y == y[0]):
         return None
-    folds = np.random.default_rng(0).permutation(len(y)) % _FOLDS
+    folds = min(_FOLDS, math.ceil(_FOLDS * _ROWS_TO_TEST / len(y)))
+    count = min(folds * len(y) // _FOLDS, _FOLDS * _ROWS_TO_TEST)
     errors, offsets = 0.0, 0.0
-    for fold in range(min(_FOLDS, -(-_FOLDS * _ROWS_TO_TEST // len(y)))):
-        held = folds == fold
-        errors += np.sum(abs(y[held] - _predicted(fit(1.0 - held), x[held])) ** 2)
+    for held in np.array_split(
+        np.random.default_rng(0).choice(len(y), count, replace=False), folds
+    ):
+        weights = np.ones(len(y))
+        weights[held] = 0
+        errors += np.sum(abs(y[held] - _predicted(fit(weights), x[held])) ** 2)
         offsets += np.sum(abs(y[held] - y.mean()) ** 2)
     return float(1 - errors / offsets)

@@ -12,6 +12,7 @@ from ._columns import TextColumn
 # A category with fewer rows would pass an outlier off as an effect, and each costs a column.
 _FEWEST_ROWS = 3
 _MOST_CATEGORIES = 256
+_MOST_SPELLINGS = 16 * _MOST_CATEGORIES
 # In a column of words, these are categories like any other.
 _ABSENT = MISSING - {"none", "na", "-"}
 
@@ -24,7 +25,7 @@ class Categories:
         cells = column.cells[rows].tolist()
         counts: Counter[str] = Counter()
         keys, spellings = {}, {"": "(missing)"}
-        for cell, count in Counter(cells).most_common():
+        for cell, count in Counter(cells).most_common(_MOST_SPELLINGS):
             text = " ".join(cell.split()).strip('"')
             key = unicodedata.normalize("NFKC", text).casefold().rstrip(".")
             keys[cell] = "" if key in _ABSENT else key
@@ -33,8 +34,8 @@ class Categories:
         ranked = sorted(counts, key=lambda key: (-counts[key], key))[:_MOST_CATEGORIES]
         common = {key: code for code, key in enumerate(ranked) if counts[key] >= _FEWEST_ROWS}
         codes = {cell: common.get(key, len(common)) for cell, key in keys.items()}
-        self._codes: NDArray[np.intp] = np.array([codes[cell] for cell in cells])
-        levels = [spellings[key] for key in common] + ["(other)"] * (len(common) < len(counts))
+        self._codes: NDArray[np.intp] = np.array([codes.get(cell, len(common)) for cell in cells])
+        levels = [spellings[key] for key in common] + ["(other)"] * (len(common) in self._codes)
         self.names = [f"{column.name}={level}" for level in levels]
         #: Why the column cannot be used, as with names, dates and comments.
         self.objection: str | None = None
