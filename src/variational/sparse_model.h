@@ -85,7 +85,9 @@ class SparseModel {
   }
 
   Coefficients<E> posterior() const {
-    Coefficients<E> found = posterior_.coefficients(likeliest_noise(kEdgesInTheResult));
+    // The noise is itself uncertain, so predictions have the variance of a Student's t.
+    const double widening = 1 + 1 / (kHalf * std::max(undetermined() - 1 / kHalf, 2.0));
+    Coefficients<E> found = posterior_.coefficients(widening * likeliest_noise(kEdgesInTheResult));
     found.inclusion = tilted_.inclusion;
     found.free_variances = found.noise / posterior_.sharpness;
     return found;

@@ -185,6 +185,17 @@ def test_ard_predicts_like_the_better_of_lasso_and_ridge(draw, rows, columns, re
     assert 0.92 < np.mean(covered) < 0.98
 
 
+@pytest.mark.parametrize(("rows", "columns"), [(15, 3), (25, 12)])
+def test_ards_intervals_cover_on_few_rows(rows, columns):
+    random, covered = np.random.default_rng(0), []
+    for _ in range(200):
+        x = random.normal(size=(rows + 50, columns))
+        y = random.normal(x[:, :3] @ random.normal(0, 2, 3))
+        mean, deviation = ARDRegression().fit(x[:rows], y[:rows]).predict(x[rows:], return_std=True)
+        covered.append(abs(mean - y[rows:]) < 1.96 * deviation)
+    assert 0.92 < np.mean(covered) < 0.98
+
+
 def test_inclusion_tells_the_columns_that_matter():
     random = np.random.default_rng(0)
     x = random.normal(size=(400, 40))
