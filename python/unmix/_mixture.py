@@ -109,7 +109,7 @@ class BayesianGaussianMixture(DensityMixin, Estimator):  # type: ignore[misc]
         self.lower_bounds_, self.n_iter_ = found["elbo"], len(found["elbo"])
         self.lower_bound_ = float(found["elbo"][-1]) if self.n_iter_ else -np.inf
         self.converged_ = found["converged"]
-        self.n_clusters_ = int(np.sum(found["counts"] >= min(0.5, found["counts"].max())))
+        self.n_clusters_ = found["n_clusters"]
         self._describe_priors(found)
         self._warn_unless(self.converged_ or self.max_iter == 0, self.n_iter_)
         return self

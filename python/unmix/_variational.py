@@ -95,6 +95,7 @@ def cluster(
     found["means"] = found["means"].reshape(count, size)
     found["covariances"] = found["covariances"].reshape(shapes[kind.name])
     found["type"] = kind.name
+    found["n_clusters"] = int(np.sum(found["counts"] >= min(0.5, found["counts"].max())))
     found["groups"] = found["groups"].astype(np.intp)
     return found
 

@@ -37,6 +37,12 @@ Vector times(const Matrix& matrix, const Vector& vector) {
   return matrix.cols() > 1 ? Vector(matrix * vector) : Vector(matrix.cwiseProduct(vector));
 }
 
+Vector solved(const Matrix& matrix, const Vector& vector) {
+  if (matrix.cols() == 1) return vector.cwiseQuotient(matrix);
+  const std::optional<Matrix> factor = inverse_factor(matrix);
+  return factor ? Vector(factor->transpose() * (*factor * vector)) : Vector(0 * vector);
+}
+
 Cloud Cloud::merged_with(const Cloud& other) const {
   const double share = other.count / (count + other.count);
   Cloud merged{count + other.count, (1 - share) * mean + share * other.mean,

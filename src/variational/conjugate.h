@@ -25,6 +25,8 @@ inline Vector diagonal_of(const Matrix& matrix) {
 }
 
 Vector times(const Matrix& matrix, const Vector& vector);
+/// matrix^-1 vector, or 0 if the matrix is not positive definite.
+Vector solved(const Matrix& matrix, const Vector& vector);
 void add_square(double weight, const Vector& vector, Matrix& scatter);
 
 /// A weighted set of points.
@@ -65,7 +67,6 @@ struct NormalWishart {
 };
 
 struct Posteriors {
-  Posteriors() = default;
   Posteriors(const std::vector<Cloud>& clouds, const NormalWishart& prior, CovarianceType type);
 
   std::vector<NormalWishart> factors;

@@ -22,26 +22,19 @@ struct Pass {
   double dip = 0;     ///< How far that is below the lower end of the path
 };
 
-/// matrix^-1 vector.
-Vector solved(const Matrix& matrix, const Vector& vector) {
-  if (matrix.cols() == 1) return vector.cwiseQuotient(matrix);
-  const std::optional<Matrix> factor = inverse_factor(matrix);
-  return factor ? Vector(factor->transpose() * (*factor * vector)) : Vector(0 * vector);
-}
-
 /// The curve that holds every mode and saddle of two Gaussians.
 void write_ridgeline(const NormalWishart& a, const NormalWishart& b, Eigen::Ref<Matrix> path) {
   const Matrix &from = a.wishart->precision, &to = b.wishart->precision;
   const Vector offset = b.mean - a.mean;
-  const Vector pull = times(to, offset);
+  const Vector gradient = times(to, offset);
   // The steps are even between equal Gaussians, and this keeps them so between unequal ones.
   const double balance =
-      std::sqrt((a.wishart->squared_distance(offset) + 1e-9) / (offset.dot(pull) + 1e-9));
+      std::sqrt((a.wishart->squared_distance(offset) + 1e-9) / (offset.dot(gradient) + 1e-9));
   for (Index step = 0; step < kSteps; ++step) {
     const double t = static_cast<double>(step) / (kSteps - 1);
-    path.row(step) = a.mean + (a.wishart == b.wishart
-                                   ? Vector(t * offset)
-                                   : solved((1 - t) * from + t * balance * to, t * balance * pull));
+    path.row(step) = a.mean + (a.wishart == b.wishart ? Vector(t * offset)
+                                                      : solved((1 - t) * from + t * balance * to,
+                                                               t * balance * gradient));
   }
 }
 

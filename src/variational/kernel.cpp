@@ -224,7 +224,7 @@ class AssignmentPass {
     for (const auto at : sweep<double>(count)) {
       W peak = at(shares[0]);
       for (const double* row : shares.rows) peak = max(peak, at(row));
-      W mass = 0, surprise = 0;
+      W mass = 0, log_odds_below_peak = 0;
       for (double* row : shares.rows) {
         const W relative = at(row) - peak;
         // Where clusters are apart, a component is either the likeliest or negligible.
@@ -233,12 +233,12 @@ class AssignmentPass {
             select(relative > kNegligible, is_shared ? weight_of(relative, kNegligible) : 1, 0);
         at.put(row, share);
         mass += share;
-        surprise = neg_mul_add(share, relative, surprise);
+        log_odds_below_peak = neg_mul_add(share, relative, log_odds_below_peak);
       }
       const W log_mass = log(mass);
       const W factor = at(weights) / mass;
       at.put(log_normalisers, peak + log_mass);
-      entropy += mul_add(log_mass, at(weights), surprise * factor);
+      entropy += mul_add(log_mass, at(weights), log_odds_below_peak * factor);
       for (double* row : shares.rows) at.put(row, at(row) * factor);
     }
     return total(entropy);

@@ -65,12 +65,8 @@ NormalWishart learned_prior(const std::vector<NormalWishart>& posteriors, const 
     log_determinant += each.wishart->expected_log_determinant / count;
   }
 
-  NormalWishart prior{held.mean.value_or(Vector::Zero(d)), 0, held.wishart};
-  if (!held.mean && precision.cols() == 1) {
-    prior.mean = weighted_mean.cwiseQuotient(precision);  // Eq. 1
-  } else if (const auto factor = held.mean ? std::nullopt : inverse_factor(precision)) {
-    prior.mean = factor->transpose() * (*factor * weighted_mean);  // Eq. 1
-  }
+  NormalWishart prior{held.mean ? *held.mean : solved(precision, weighted_mean), 0,  // Eq. 1
+                      held.wishart};
 
   double spread = 0;
   for (const NormalWishart& each : posteriors) {

@@ -1,7 +1,5 @@
 #include "variational/mixture_fit.h"
 
-#include <numeric>
-
 #include "core/parallel.h"
 
 namespace unmix::variational {
@@ -31,10 +29,7 @@ std::vector<Cloud> births_among_outliers(const MixtureState& state, const Mixtur
   if (room == 0) return {};
   Vector log_density(size);
   assign(all.points, state.components, false, {.log_normalisers = log_density.data()});
-  std::vector<Index> rows;
-  for (Index row = 0; row < size; ++row) {
-    if (all.points.weight(row) > 0) rows.push_back(row);
-  }
+  std::vector<Index> rows = all.points.rows_with_weight();
   // A cluster that gave the sample more than some 30 points was not missed.
   const Index count = std::min({32 * size / kRowsSearched, std::ssize(rows), kRowsSearched});
   std::ranges::nth_element(rows, rows.begin() + count - 1, {},
@@ -81,9 +76,9 @@ MixtureFit fit_mixture(const MixtureSetting& setting, const AscentOptions& optio
   // Copies of a row say nothing more of how many clusters there are, yet each could become one.
   const double copies = s.moves ? sample.copies_of_a_row() : 1;
   const bool is_long = s.points.size() > kRowsSearched;
+  sample.weights *= 1 / copies;
   MixtureSetting search = s;
   search.points = sample.points(s.points.threads);
-  sample.weights *= 1 / copies;
   if (!is_long && copies == 1) return ascend(search, options);
 
   if (!s.start) {
@@ -107,8 +102,8 @@ MixtureFit fit_mixture(const MixtureSetting& setting, const AscentOptions& optio
   s.moves = s.moves && setting.start;
   s.splits = false;
   // Overlapping components creep on for hundreds of iterations, each too dear on a very long table.
-  const double haste = std::clamp(static_cast<double>(s.points.size()) / kRowsSearched, 1.0, 30.0);
-  return ascend(s, {options.max_iter, haste * options.tol, 1, options.elbo_before});
+  const double looser = std::clamp(static_cast<double>(s.points.size()) / kRowsSearched, 1.0, 30.0);
+  return ascend(s, {options.max_iter, looser * options.tol, 1, options.elbo_before});
 }
 
 }  // namespace unmix::variational

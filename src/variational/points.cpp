@@ -112,6 +112,14 @@ ColumnProfile profile_of(const Points& all, const Sample& sample, Index column) 
 
 }  // namespace
 
+std::vector<Index> Points::rows_with_weight() const {
+  std::vector<Index> rows;
+  for (Index row = 0; row < size(); ++row) {
+    if (weight(row) > 0) rows.push_back(row);
+  }
+  return rows;
+}
+
 Sample::Sample(const Points& from, std::span<const Index> rows)
     : values(std::ssize(rows), from.dimensions()),
       weights(std::ssize(rows)),
@@ -125,10 +133,7 @@ Sample::Sample(const Points& from, std::span<const Index> rows)
 }
 
 Sample Sample::at_most(Index most, const Points& from, RandomStream& random) {
-  std::vector<Index> rows;
-  for (Index row = 0; row < from.size(); ++row) {
-    if (from.weight(row) > 0) rows.push_back(row);
-  }
+  std::vector<Index> rows = from.rows_with_weight();
   const std::size_t count = rows.size(), wanted = most;
   if (count <= wanted) return {from, rows};
   // A fixed stride could fall in step with a table whose groups take turns.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <span>
+#include <vector>
 
 #include "core/dense.h"
 #include "simd/product.h"
@@ -15,6 +16,7 @@ struct Points {
   Index size() const { return data.shape()[0]; }
   Index dimensions() const { return centre.size(); }
   double weight(Index row) const { return weights != nullptr ? weights[row] : 1; }
+  std::vector<Index> rows_with_weight() const;
   double total_weight() const {
     return weights != nullptr ? Vector::Map(weights, size()).sum() : static_cast<double>(size());
   }

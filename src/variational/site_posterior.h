@@ -48,7 +48,7 @@ class SitePosterior {
     noise_ = noise;
     mean.setZero(energies.size());
     is_wide(sites_) ? solve_for_rows() : solve_for_columns();
-    const Eigen::ArrayXd odds = sharpness(sites_.kept) / (noise_ * sites_.precisions.array());
+    const Eigen::ArrayXd odds = sparsity(sites_.kept) / (noise_ * sites_.precisions.array());
     gains.setZero(energies.size());
     gains(sites_.kept) = odds / (1 + odds);
     determined = gains.sum();
@@ -72,7 +72,7 @@ class SitePosterior {
   Eigen::ArrayXd energies;  ///< Of the columns
   VectorOf<E> mean;
   VectorOf<E> cavity_mean;
-  Eigen::ArrayXd sharpness;    ///< The noise over each cavity's variance
+  Eigen::ArrayXd sparsity;     ///< Tipping and Faul's s: the noise over each cavity's variance
   Eigen::ArrayXd gains;        ///< Each posterior variance over its cavity's
   MatrixOf<E> error;           ///< y - X mean
   double determined = 0;       ///< The degrees of freedom of the fit
@@ -104,16 +104,16 @@ class SitePosterior {
     mean(kept) = values;
 
     const Eigen::ArrayXd variances = factor_.colwise().squaredNorm();
-    sharpness = energies;
+    sparsity = energies;
     if (std::ssize(kept) < energies.size() && !kept.empty()) {
       MatrixOf<E> spanned = overlaps.adjoint();
       lapack::trmm(static_cast<int>(spanned.rows()), static_cast<int>(spanned.cols()),
                    factor_.data(), spanned.data());
-      sharpness -= spanned.colwise().squaredNorm().transpose().array();
+      sparsity -= spanned.colwise().squaredNorm().transpose().array();
     }
-    sharpness(kept) = 1 / variances - ridge;
-    sharpness = sharpness.max(1e-13 * energies);
-    cavity_mean = mean.array() + inner(design_->x, error).array() / sharpness;
+    sparsity(kept) = 1 / variances - ridge;
+    sparsity = sparsity.max(1e-13 * energies);
+    cavity_mean = mean.array() + inner(design_->x, error).array() / sparsity;
     log_determinant = -(factor_.diagonal().array().abs2() * ridge).log().sum();
   }
 
@@ -127,7 +127,7 @@ class SitePosterior {
     if (!dual_.solve(design_->x, y_, mean, variances, noise_))
       throw std::runtime_error("a regression's posterior is not finite");
     cavity_mean = dual_.r1;
-    sharpness = noise_ / dual_.v1.array();
+    sparsity = noise_ / dual_.v1.array();
     mean += variances.cwiseQuotient(variances + dual_.v1).cwiseProduct(cavity_mean - mean);
     error = y_ - product<E>(design_->x, mean);
     log_determinant = -(dual_.whitener.diagonal().array().abs2() * noise_).log().sum();

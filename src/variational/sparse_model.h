@@ -1,10 +1,10 @@
 // Regression under a spike-and-slab prior that is learned, by expectation propagation:
 //
-//   give each column the Gaussian site that reproduces its tilted moments        (1)
-//   leave out the columns that together explain next to nothing                  (2)
-//   find the Gaussian posterior, and each column's cavity                        (3)
-//   site_posterior.h noise = residual / (samples - degrees of freedom) (4) learn the prior, and
-//   tilt the cavities by it                                 (5)  spike_and_slab.h
+//   match each column's Gaussian site to its tilted moments      (1)
+//   leave out the columns that together explain next to nothing  (2)
+//   find the Gaussian posterior, and each column's cavity        (3)  site_posterior.h
+//   noise = residual / (samples - degrees of freedom)            (4)
+//   learn the prior, and tilt the cavities by it                 (5)  spike_and_slab.h
 //
 // It averages over supports, which weak effects need. Its estimate of the evidence is no bound, and
 // may fall on the way.
@@ -77,10 +77,11 @@ class SparseModel {
   double noise() const { return noise_; }
 
   double elbo() const {
-    const double pull =
-        ((posterior_.cavity_mean - posterior_.mean).array().abs2() * posterior_.sharpness).sum();
+    const double cavity_misfit =
+        ((posterior_.cavity_mean - posterior_.mean).array().abs2() * posterior_.sparsity).sum();
     return design_->log_evidence(design_->samples * std::log(noise_) + posterior_.log_determinant,
-                                 (posterior_.error.squaredNorm() - pull) / noise_, noise_) +
+                                 (posterior_.error.squaredNorm() - cavity_misfit) / noise_,
+                                 noise_) +
            tilted_.log_normaliser;
   }
 
@@ -89,7 +90,7 @@ class SparseModel {
     const double widening = 1 + 1 / (kHalf * std::max(undetermined() - 1 / kHalf, 2.0));
     Coefficients<E> found = posterior_.coefficients(widening * likeliest_noise(kEdgesInTheResult));
     found.inclusion = tilted_.inclusion;
-    found.free_variances = found.noise / posterior_.sharpness;
+    found.free_variances = found.noise / posterior_.sparsity;
     return found;
   }
 
@@ -111,7 +112,7 @@ class SparseModel {
   }
 
   double undetermined() const { return std::max(design_->samples - posterior_.determined, 1.0); }
-  Eigen::ArrayXd cavity_variances() const { return noise_ / posterior_.sharpness; }
+  Eigen::ArrayXd cavity_variances() const { return noise_ / posterior_.sparsity; }
 
   /// Step 4. One more residual of the present size keeps it off 0 where the columns could fit
   /// anything. A column on the edge of inclusion follows the data more than a Gaussian site can,

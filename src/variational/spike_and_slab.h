@@ -1,6 +1,6 @@
 // The prior of sparse regression, and its scalar step. A coefficient is 0, or with the inclusion
 // probability p it comes from a slab, which is mostly N(0, t) and has a heavy tail for the effects
-// that dwarf the rest. With p = 1 that is ridge regression. Given each coefficient's cavity,
+// that dwarf the rest. As p nears 1 that is ridge regression. Given each coefficient's cavity,
 // w = c + N(0, v), a step does this on a geometric grid of variances:
 //
 //   weigh each pair (p, t) by the likelihood of the cavities, and average the priors      (1)

@@ -75,7 +75,7 @@ def command(
         "left_out": table.left_out,
         "missing_cells": int(np.isnan(values).sum()) or None,
         "clusters": len(sizes),
-        "gaussians": int(np.sum(found["counts"] >= 0.5)),
+        "gaussians": found["n_clusters"],
         "elbo": float(found["elbo"][-1]),
     }
     if as_json:

@@ -124,10 +124,7 @@ def cluster(output: Plot = None, force: Force = False, threads: Threads = None) 
     print(f"{len(points):,} points from {clustering.CLUSTERS} Gaussians\n")
     print_table(
         ("limit", "clusters found", "ELBO"),
-        [
-            (name, str(sum(fit["counts"] > 0.5)), f"{fit['elbo'][-1]:.1f}")
-            for name, fit in fits.items()
-        ],
+        [(name, str(fit["n_clusters"]), f"{fit['elbo'][-1]:.1f}") for name, fit in fits.items()],
     )
     clusters(
         path, points, _variational.responsibilities(fits["none"], points).argmax(axis=1), ["x", "y"]

@@ -34,9 +34,10 @@ def _leave_out_totals(table: Table) -> None:
     if len(table.lines) < 10:
         return
     last, above = table.values[-1], table.values[:-1]
-    filled = np.isfinite(last)
-    sums = np.nansum(above[:, filled], axis=0)
-    if sums.any() and np.allclose(last[filled], sums, rtol=1e-4, atol=0):
+    filled = np.flatnonzero(np.isfinite(last))
+    # Column by column, since the first nearly always settles it.
+    adds_up = (np.isclose(last[j], np.nansum(above[:, j]), rtol=1e-4, atol=0) for j in filled)
+    if last[filled].any() and all(adds_up):
         table.left_out.append(f"line {table.lines.pop()}, which adds up the others")
         table.values = above
         for column in table.texts:

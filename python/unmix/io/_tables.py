@@ -38,7 +38,7 @@ class Table:
         )
 
     def text_named(self, name: str) -> TextColumn | None:
-        """The text column with this name, unless a column of numbers has it."""
+        """The text column with this name, or None if no column or one of numbers has it."""
         index = _position(name, [*self.names, *(column.name for column in self.texts)])
         return (
             None
