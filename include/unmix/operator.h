@@ -86,6 +86,9 @@ class Operator {
   /// Ax, or A'y, of the vectors along the last axis. Any basis plays no part.
   std::vector<std::complex<double>> apply(const ArrayView& vectors, bool adjoint = false) const;
 
+  /// The entries of A, a row after another, with a complex one as its two parts.
+  std::vector<double> entries() const;
+
   const OperatorModel& model() const { return *model_; }
 
  private:

@@ -47,10 +47,11 @@ struct DetectionTallies {
   Tally flagged;           ///< Vectors with a status
 };
 
-/// Runs every method on the same draws, on the calling thread.
+/// Runs every method on the same draws, on the calling thread. `execution` gives only the progress.
 std::vector<DetectionTallies> simulate(const LinkModel& link,
                                        const std::vector<DetectOptions>& methods,
-                                       const ChunkKey& key, std::size_t vectors);
+                                       const ChunkKey& key, std::size_t vectors,
+                                       const Execution& execution = {});
 
 /// A Gaussian matrix, drawn anew for each chunk, and Bernoulli-Gaussian signals.
 struct SensingModel {
@@ -72,6 +73,7 @@ struct RecoveryTallies {
 
 std::vector<RecoveryTallies> simulate(const SensingModel& sensing,
                                       const std::vector<RecoverOptions>& methods,
-                                      const ChunkKey& key, std::size_t signals);
+                                      const ChunkKey& key, std::size_t signals,
+                                      const Execution& execution = {});
 
 }  // namespace unmix

@@ -4,11 +4,13 @@
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
 
+#include <algorithm>
 #include <memory>
 #include <span>
 #include <string_view>
 #include <vector>
 
+#include "gil.h"
 #include "unmix/array.h"
 #include "unmix/execution.h"
 
@@ -87,9 +89,10 @@ nb::tuple as_tuple(const Shape& leading, Extents... last) {
 inline Execution interruptible(int threads, nb::handle progress) {
   return {.threads = threads, .progress = [progress](std::size_t done, std::size_t total) {
             if (done == total && progress.is_none()) return;
-            const nb::gil_scoped_acquire gil;
-            if (PyErr_CheckSignals() != 0) throw nb::python_error();
-            if (!progress.is_none()) progress(done, total);
+            with_gil([&] {
+              if (PyErr_CheckSignals() != 0) throw nb::python_error();
+              if (!progress.is_none()) progress(done, total);
+            });
           }};
 }
 
@@ -126,17 +129,25 @@ inline Shape shape_of(const std::vector<std::ptrdiff_t>& extents) {
 /// A Python object that C++ may copy and drop without the GIL.
 inline std::shared_ptr<nb::object> shared(nb::handle object) {
   return {new nb::object(nb::borrow(object)), [](nb::object* held) {
-            const nb::gil_scoped_acquire gil;
-            delete held;
+            if (Py_IsInitialized() != 0) with_gil([&] { delete held; });
           }};
 }
 
-template <class Work>
-auto without_gil(const Work& work) {
-  const nb::gil_scoped_release released;
-  return work();
+/// A callback's argument is an array of its own, since Python may keep it after the call, as a
+/// traceback does.
+inline nb::object copy_of(std::span<const double> values) {
+  return array_of(std::vector(values.begin(), values.end()));
 }
 
+/// Takes a callback's result, a contiguous array of doubles.
+inline void fill(std::span<double> out, nb::handle array) {
+  const Contiguous<const double> values(array);
+  if (values.span().size() != out.size())
+    throw nb::value_error("a function that was passed in returned an array of the wrong size");
+  std::ranges::copy(values.span(), out.begin());
+}
+
+void bind_files(nb::module_& module);
 void bind_detect(nb::module_& module);
 void bind_separate(nb::module_& module);
 void bind_simulate(nb::module_& module);

@@ -70,7 +70,7 @@ std::size_t run_into(const Fields& fields, const Detector& detector, const Detec
   const Contiguous<std::complex<T>> mean(array(4, by_symbol));
   const Contiguous<T> var(array(5, by_symbol));
   const Contiguous<Status> status(array(6, by_problem));
-  const nb::gil_scoped_release released;
+  const GilRelease released;
   return detector.run(problem,
                       DetectionSpans<T>{llr.span(), extrinsic.span(), bits.span(), symbols.span(),
                                         mean.span(), var.span(), status.span(),

@@ -13,30 +13,37 @@ namespace {
 using Extents = std::vector<std::ptrdiff_t>;
 using Interval = std::pair<double, double>;
 
-/// The Python side copies what it passes on, since these views die with the call.
-template <class T>
-nb::object lend(std::span<T> values) {
-  return view_of(values.data(), {values.size()}, {});
-}
-
 MatrixFree::Function product_function(nb::handle function) {
   return [held = shared(function)](std::size_t count, std::span<const double> in,
                                    std::span<double> out) {
-    const nb::gil_scoped_acquire gil;
-    (*held)(count, lend(in), lend(out));
+    with_gil([&] { fill(out, (*held)(count, copy_of(in))); });
   };
+}
+
+/// Our own function transforms the core's memory in place. A traceback would keep its view of
+/// that memory, so an error goes on without one.
+void transform_in_place(nb::handle function, Transform kind, bool inverse, nb::handle view) {
+  try {
+    function(kind, inverse, view);
+  } catch (const nb::python_error& error) {
+    PyException_SetTraceback(error.value().ptr(), Py_None);
+    PyException_SetContext(error.value().ptr(), nullptr);
+    PyErr_SetObject(error.type().ptr(), error.value().ptr());
+    throw nb::python_error();
+  }
 }
 
 TransformFunction transform_function(nb::handle function) {
   if (function.is_none()) return nullptr;
   return [held = shared(function)](Transform kind, bool inverse, void* data, ElementType type,
                                    const Shape& shape) {
-    const nb::gil_scoped_acquire gil;
     const auto as = [&]<class E>(E) { return view_of(static_cast<E*>(data), shape, {}); };
-    (*held)(kind, inverse,
-            is_complex(type)
-                ? (is_single(type) ? as(std::complex<float>()) : as(std::complex<double>()))
-                : (is_single(type) ? as(0.0F) : as(0.0)));
+    with_gil([&] {
+      transform_in_place(*held, kind, inverse,
+                         is_complex(type) ? (is_single(type) ? as(std::complex<float>())
+                                                             : as(std::complex<double>()))
+                                          : (is_single(type) ? as(0.0F) : as(0.0)));
+    });
   };
 }
 
@@ -65,8 +72,14 @@ void bind_priors(nb::module_& module) {
   nb::class_<Denoiser>(module, "Denoiser").def("__init__", [](Denoiser* self, nb::handle function) {
     new (self)
         Denoiser{[held = shared(function)](auto noisy, auto noise, auto mean, auto variance) {
-          const nb::gil_scoped_acquire gil;
-          return nb::cast<bool>((*held)(lend(noisy), lend(noise), lend(mean), lend(variance)));
+          bool has_variance = false;
+          with_gil([&] {
+            const nb::object answer = (*held)(copy_of(noisy), copy_of(noise));
+            fill(mean, answer[0]);
+            has_variance = !answer[1].is_none();
+            if (has_variance) fill(variance, answer[1]);
+          });
+          return has_variance;
         }};
   });
   module.def(
@@ -77,7 +90,7 @@ void bind_priors(nb::module_& module) {
         if (!per_element.is_none()) options.per_element = nb::cast<bool>(per_element);
         const Buffer values(examples);
         const ArrayView view = values.view();
-        const nb::gil_scoped_release released;
+        const GilRelease released;
         return fit_prior(view, options, interruptible(threads, progress));
       },
       nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg(), nb::arg().none());
@@ -122,8 +135,11 @@ void bind_operator(nb::module_& module) {
            })
       .def("apply",
            [](const Operator& self, nb::handle vectors, bool adjoint) {
-             return array_of(self.apply(Buffer(vectors).view(), adjoint));
+             const Buffer given(vectors);
+             return array_of(
+                 without_gil([&, view = given.view()] { return self.apply(view, adjoint); }));
            })
+      .def("entries", [](const Operator& self) { return array_of(self.entries()); })
       .def_prop_ro("rows", &Operator::rows)
       .def_prop_ro("columns", &Operator::columns)
       .def_prop_ro("is_complex", &Operator::is_complex);

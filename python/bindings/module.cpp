@@ -20,6 +20,9 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
              "The instruction set in use: the best, unless UNMIX_ISA names another.");
   module.def("set_instruction_set", &unmix::set_instruction_set,
              "Switch the whole process to another instruction set, for tests and benchmarks.");
+  unmix::python::wait_for_calls_at_exit();
+  nanobind::set_leak_warnings(false);  // What a daemon thread holds at the exit is no leak
+  unmix::python::bind_files(module);
   unmix::python::bind_detect(module);
   unmix::python::bind_model(module);
   unmix::python::bind_recover(module);

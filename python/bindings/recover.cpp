@@ -44,7 +44,7 @@ void bind_result(nb::module_& module, const char* name) {
              const RecoverOptions& options, int threads, nb::handle progress) {
             const Buffer inputs[] = {Buffer(y), Buffer(noise), Buffer(x0)};
             const RecoverProblem problem{inputs[0].view(), inputs[1].view(), inputs[2].view()};
-            const nb::gil_scoped_release released;
+            const GilRelease released;
             return recover(problem, a, options, self, interruptible(threads, progress));
           },
           "y"_a, "noise"_a.none(), "x0"_a.none(), "a"_a, "options"_a, "threads"_a,
@@ -123,7 +123,7 @@ void bind_recover(nb::module_& module) {
          RecoverMethod method, int iterations) {
         const Ensemble ensemble{rate,    prior_of(prior).value(), snr_db,
                                 complex, std::move(quantiser),    std::move(singular_values)};
-        const nb::gil_scoped_release released;
+        const GilRelease released;
         return state_evolution(ensemble, method, iterations);
       },
       "rate"_a, "prior"_a, "snr_db"_a, "complex"_a, "quantiser"_a.none(), "singular_values"_a,

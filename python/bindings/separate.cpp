@@ -71,9 +71,11 @@ void bind_separate(nb::module_& module) {
                                 robust};
         if (!score.is_none()) {
           options.score = [score](std::span<double> u, std::span<double> slopes) {
-            const nb::gil_scoped_acquire gil;
-            score(view_of(u.data(), {slopes.size(), u.size() / slopes.size()}, {}),
-                  view_of(slopes.data(), {slopes.size()}, {}));
+            with_gil([&] {
+              const nb::object answer = score(slopes.size(), copy_of(u));
+              fill(u, answer[0]);
+              fill(slopes, answer[1]);
+            });
           };
         }
         const Buffer table(data);

@@ -14,10 +14,11 @@ using Key = std::tuple<std::uint64_t, std::uint32_t, std::uint32_t>;
 /// Flat: for each method, each tally's sum and squares.
 template <class Model, class Options>
 nb::object tallies_of(const Model& model, const std::vector<Options>& methods, const Key& key,
-                      std::size_t trials) {
+                      std::size_t trials, nb::handle progress) {
   const auto [seed, point, chunk] = key;
   const ChunkKey own{seed, point, chunk};
-  const auto tallies = without_gil([&] { return simulate(model, methods, own, trials); });
+  const auto tallies = without_gil(
+      [&] { return simulate(model, methods, own, trials, interruptible(1, progress)); });
   const auto* first = reinterpret_cast<const double*>(tallies.data());
   return array_of(std::vector(first, first + tallies.size() * sizeof(tallies[0]) / sizeof(double)));
 }
@@ -30,22 +31,23 @@ void bind_simulate(nb::module_& module) {
       "simulate_link",
       [](std::size_t antennas, std::size_t streams, const Constellation& modulation, double snr_db,
          std::pair<double, double> correlation, nb::handle channels,
-         const std::vector<DetectOptions>& methods, const Key& key, std::size_t trials) {
+         const std::vector<DetectOptions>& methods, const Key& key, std::size_t trials,
+         nb::handle progress) {
         const Buffer given(channels);
         return tallies_of(LinkModel{antennas, streams, modulation, snr_db, correlation.first,
                                     correlation.second, given.view()},
-                          methods, key, trials);
+                          methods, key, trials, progress);
       },
       "antennas"_a, "streams"_a, "modulation"_a, "snr_db"_a, "correlation"_a, "channels"_a.none(),
-      "methods"_a, "key"_a, "trials"_a);
+      "methods"_a, "key"_a, "trials"_a, "progress"_a);
   module.def("simulate_sensing",
              [](std::size_t rows, std::size_t columns, double density, double snr_db, bool complex,
                 double success_db, const std::vector<RecoverMethod>& methods, const Key& key,
-                std::size_t trials) {
+                std::size_t trials, nb::handle progress) {
                std::vector<RecoverOptions> options(methods.size());
                for (std::size_t i = 0; i < methods.size(); ++i) options[i].method = methods[i];
                return tallies_of(SensingModel{rows, columns, density, snr_db, complex, success_db},
-                                 options, key, trials);
+                                 options, key, trials, progress);
              });
 }
 

@@ -18,7 +18,7 @@ std::size_t predict(const Unfolded& self, nb::handle y, nb::handle x, nb::handle
   const ArrayView view = measured.view();
   const Contiguous<T> estimate(x);
   const Contiguous<Status> statuses(status);
-  const nb::gil_scoped_release released;
+  const GilRelease released;
   return network.predict(view, estimate.span(), statuses.span(), interruptible(threads, progress));
 }
 
@@ -27,7 +27,7 @@ void fit(Unfolded& self, const TrainingData& data, const TrainingOptions& option
          const Execution& execution) {
   Unfolded network = self;
   try {
-    const nb::gil_scoped_release released;
+    const GilRelease released;
     network.fit(data, options, execution);
   } catch (...) {
     self = network;
@@ -36,21 +36,11 @@ void fit(Unfolded& self, const TrainingData& data, const TrainingOptions& option
   self = network;
 }
 
-void translate_file_errors(const std::exception_ptr& thrown, void*) {
-  try {
-    std::rethrow_exception(thrown);
-  } catch (const std::filesystem::filesystem_error& error) {
-    errno = error.code().value();
-    PyErr_SetFromErrnoWithFilename(PyExc_OSError, error.path1().c_str());
-  }
-}
-
 }  // namespace
 
 void bind_unfolded(nb::module_& module) {
   using namespace nb::literals;
   using Optional = std::optional<double>;
-  nb::register_exception_translator(translate_file_errors);
   nb::enum_<NetworkKind>(module, "NetworkKind")
       .value("lista", NetworkKind::kLista)
       .value("lamp", NetworkKind::kLamp)
@@ -68,7 +58,7 @@ void bind_unfolded(nb::module_& module) {
   nb::class_<TrainingOptions>(module, "TrainingOptions")
       .def(nb::init<bool, int, int, double, bool, std::filesystem::path>());
   nb::class_<Unfolded>(module, "Unfolded")
-      .def(nb::init<const Operator&, const NetworkOptions&>())
+      .def(nb::init<const Operator&, const NetworkOptions&>(), nb::call_guard<GilRelease>())
       .def(
           "fit",
           [](Unfolded& self, nb::handle prior, nb::handle examples, Optional snr_db, Optional noise,
@@ -86,7 +76,10 @@ void bind_unfolded(nb::module_& module) {
                                                                progress);
           },
           "y"_a, "single"_a, "x"_a, "status"_a, "threads"_a, "progress"_a.none())
-      .def("save", &Unfolded::save)
+      .def("save",
+           [](const Unfolded& self, const std::filesystem::path& path) {
+             without_gil([&path, network = self] { network.save(path); });
+           })
       .def_static("load", &Unfolded::load)
       .def("__getstate__",
            [](const Unfolded& self) {

@@ -2,6 +2,7 @@
 
 import enum
 import numbers
+import os
 from collections.abc import Callable
 from typing import Any, TypeAlias, TypeVar
 
@@ -15,6 +16,22 @@ SINGLE = frozenset(map(np.dtype, (np.float32, np.complex64)))
 _READ_IN_PLACE = SINGLE | frozenset(map(np.dtype, (np.float64, np.complex128)))
 
 
+def to_numpy(value: Any) -> NDArray[Any]:
+    """Like ``np.asarray``, which fails on lazy tensors and makes objects of nullable columns."""
+    if hasattr(value, "resolve_conj"):
+        value = value.detach().resolve_conj().resolve_neg()
+    elif hasattr(value, "to_numpy") and hasattr(value, "isna"):
+        types = [*value.dtypes] if value.ndim > 1 else [value.dtype]
+        if all(each.kind in "biufc" for each in types) and not all(
+            isinstance(each, np.dtype) for each in types
+        ):
+            common = np.result_type(
+                np.float32, *(getattr(each, "numpy_dtype", each.type) for each in types)
+            )
+            value = value.to_numpy(common, na_value=np.nan)
+    return np.asarray(value)
+
+
 def as_array(name: str, value: object) -> NDArray[Any]:
     """``value`` as an array the core reads. Floating arrays of any strides are not copied."""
     if type(value) is np.ndarray and value.dtype in _READ_IN_PLACE and value.flags.aligned:
@@ -22,7 +39,7 @@ def as_array(name: str, value: object) -> NDArray[Any]:
     if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
         raise ValueError(f"{name} has masked entries; fill them or leave those problems out")
     try:
-        array = np.asarray(value)
+        array = to_numpy(value)
     except ValueError as error:
         raise ValueError(f"{name} is not a rectangular array: {error}") from None
     kind, size = array.dtype.kind, array.dtype.itemsize
@@ -86,6 +103,13 @@ def as_number(name: str, value: object) -> float:
     if not isinstance(value, numbers.Real):
         raise TypeError(f"{name} is {value!r}; it must be a real number")
     return float(value)
+
+
+def thread_count(threads: int | None) -> int:
+    """As many as were asked for, or as the cores that this process may run on."""
+    if threads is not None:
+        return as_count("threads", threads)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def thread_limit(threads: int | None, progress: object) -> int:

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _core
 from ._arguments import as_array
+from ._repr import even_unfinished
 
 
 class Constellation:
@@ -42,6 +43,7 @@ class Constellation:
     def __reduce__(self) -> tuple[type["Constellation"], tuple[NDArray[np.complex128]]]:
         return Constellation, (self._points,)
 
+    @even_unfinished
     def __repr__(self) -> str:
         return f"<Constellation of {self._points.size} points>"
 

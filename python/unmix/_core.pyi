@@ -1,5 +1,6 @@
 import enum
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -87,7 +88,7 @@ class SoftThreshold:
     def __init__(self, alpha: float, /) -> None: ...
 
 class Denoiser:
-    def __init__(self, function: Callable[..., bool], /) -> None: ...
+    def __init__(self, function: Callable[..., object], /) -> None: ...
 
 class Quantiser:
     def __init__(self, thresholds: Sequence[float], /) -> None: ...
@@ -97,10 +98,17 @@ class Transform(enum.Enum):
     dct = 1
     hadamard = 2
 
+class Draft:
+    path: Path
+    def __init__(self, target: Path, /) -> None: ...
+    def commit(self) -> None: ...
+    def close(self) -> None: ...
+
 class Operator:
     rows: int
     columns: int
     is_complex: bool
+    def entries(self) -> NDArray[np.float64]: ...
     @staticmethod
     def dense(matrix: NDArray[Any], /) -> Operator: ...
     @staticmethod
@@ -334,6 +342,7 @@ def simulate_link(
     methods: Sequence[DetectOptions],
     key: tuple[int, int, int],
     trials: int,
+    progress: Callable[[int, int], object],
 ) -> NDArray[np.float64]: ...
 def simulate_sensing(
     rows: int,
@@ -345,5 +354,6 @@ def simulate_sensing(
     methods: Sequence[RecoverMethod],
     key: tuple[int, int, int],
     trials: int,
+    progress: Callable[[int, int], object],
     /,
 ) -> NDArray[np.float64]: ...

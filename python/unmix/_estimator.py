@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import validate_data
 
-from ._arguments import as_array
+from ._arguments import as_array, to_numpy
 
 _FLOATS = frozenset(map(np.dtype, "fd"))
 
@@ -36,6 +36,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             if not self._fills_masks:
                 raise ValueError("X has masked entries; fill them or leave those rows out")
             X = np.ma.filled(np.ma.asarray(X) * 1.0, np.nan)
+        if hasattr(X, "resolve_conj"):  # scikit-learn takes no tensor that PyTorch keeps lazy.
+            X = to_numpy(X)
         if (
             fitting
             and type(X) is np.ndarray

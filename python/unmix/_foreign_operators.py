@@ -92,13 +92,13 @@ def _on_real_and_imaginary_parts(forward: Product, adjoint: Product) -> tuple[Pr
     )
 
 
-def _on_flat_arrays(product: Product, is_complex: bool) -> Callable[..., None]:
+def _on_flat_arrays(product: Product, is_complex: bool) -> Callable[..., NDArray[Any]]:
     kind = complex if is_complex else float
 
-    def call(count: int, given: NDArray[Any], returned: NDArray[Any]) -> None:
+    def call(count: int, given: NDArray[Any]) -> NDArray[Any]:
         result = product(given.view(kind).reshape(count, -1))
         if not is_complex and np.iscomplexobj(result):
             raise TypeError(_WRONG_DTYPE)
-        returned.view(kind).reshape(count, -1)[...] = result
+        return np.ascontiguousarray(result, kind)
 
     return call

@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _core
-from ._arguments import SINGLE, as_array, as_count
+from ._arguments import SINGLE, as_array, as_count, to_numpy
 from ._foreign_operators import wrap_linear_operator
+from ._repr import even_unfinished
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,8 @@ class Operator:
 
     signal_shape: tuple[int, ...]
     """The shape of one x."""
+    _native: _core.Operator
+    _single: bool
     _coils = 0
     _measurement_parts = 1
     """2 where a real x has complex measurements, each of which the core sees as two rows."""
@@ -61,23 +64,39 @@ class Operator:
                 raise ValueError(f"A has shape {rows.shape}; it must be a matrix [M, N]")
             indices = (rows.indptr.astype(np.int64), rows.indices.astype(np.int64))
             values = as_array("A", rows.data)
-            self._hold(
-                _core.Operator.sparse(rows.shape[1], *indices, values), values.dtype in SINGLE
-            )
+            self._build("sparse", rows.shape[1], *indices, np.array(values))
+            self._single = values.dtype in SINGLE
         elif hasattr(A, "matmat") and hasattr(A, "rmatmat"):
-            native, self._measurement_parts = wrap_linear_operator(A)
-            self._hold(native, np.dtype(A.dtype) in SINGLE)
+            self._build("matrix_free", A)
+            self._single = np.dtype(A.dtype) in SINGLE
         else:
             matrix = as_array("A", A)
-            self._hold(_core.Operator.dense(matrix), matrix.dtype in SINGLE)
+            self._build("dense", matrix)
+            self._single = matrix.dtype in SINGLE
 
-    def _hold(
-        self, native: _core.Operator, single: bool, signal_shape: tuple[int, ...] | None = None
-    ) -> None:
-        self._native = native
-        self._single = single
-        self.signal_shape = (native.columns,) if signal_shape is None else signal_shape
+    def _build(self, kind: str, *arguments: Any) -> None:
+        """The arguments are kept for pickling, but for a matrix, which the core can give back."""
+        self._recipe = None if kind == "dense" else (kind, *arguments)
+        if kind == "matrix_free":
+            self._native, self._measurement_parts = wrap_linear_operator(*arguments)
+        else:
+            self._native = getattr(_core.Operator, kind)(*arguments)
+        self.signal_shape = arguments[1] if kind == "sampling" else (self._native.columns,)
         self._in_basis: dict[Basis, tuple[_core.Operator, tuple[int, ...]]] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        """What was derived from A is left out, and made again when it is needed."""
+        state = {
+            name: each for name, each in vars(self).items() if name not in ("_native", "_in_basis")
+        }
+        if self._recipe is None:
+            entries = self._native.entries().view(complex if self._native.is_complex else float)
+            state["_recipe"] = "dense", entries.reshape(self.shape)
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._build(*state["_recipe"])
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -131,6 +150,7 @@ class Operator:
             self._in_basis[basis] = self._native.in_basis(taps, levels, shape, _transform), shape
         return self._in_basis[basis]
 
+    @even_unfinished
     def __repr__(self) -> str:
         return f"<{type(self).__name__} of shape {self.shape}>"
 
@@ -153,11 +173,17 @@ class Fourier(Operator):
             if maps.shape[1:] != chosen.shape:
                 raise ValueError(f"coils has shape {maps.shape}; it must be [C, *{chosen.shape}]")
             self._coils = len(maps)
-            maps = maps.reshape(len(maps), -1)
-        native = _core.Operator.sampling(
-            _core.Transform.fourier, chosen.shape, chosen, bool(centred), maps, _transform
+            maps = maps.reshape(len(maps), -1).copy()
+        self._build(
+            "sampling",
+            _core.Transform.fourier,
+            chosen.shape,
+            chosen,
+            bool(centred),
+            maps,
+            _transform,
         )
-        self._hold(native, maps is None or maps.dtype in SINGLE, chosen.shape)
+        self._single = maps is None or maps.dtype in SINGLE
 
 
 class DCT(Operator):
@@ -167,11 +193,8 @@ class DCT(Operator):
 
     def __init__(self, mask: ArrayLike) -> None:
         chosen = _as_mask(mask)
-        self._hold(
-            _core.Operator.sampling(self._kind, chosen.shape, chosen, False, None, _transform),
-            True,
-            chosen.shape,
-        )
+        self._build("sampling", self._kind, chosen.shape, chosen, False, None, _transform)
+        self._single = True
 
 
 class Hadamard(DCT):
@@ -188,12 +211,12 @@ def flattened(array: NDArray[Any], own_shape: tuple[int, ...]) -> NDArray[Any]:
 
 
 def _as_mask(mask: ArrayLike) -> NDArray[np.bool_]:
-    values = np.asarray(mask)
+    values = to_numpy(mask)
     if values.dtype != bool and not np.isin(values, (0, 1)).all():
         raise ValueError(
             "mask must hold only True and False, or 0 and 1; it is not a list of indices"
         )
-    return np.ascontiguousarray(values, bool)
+    return np.array(values, bool, order="C", ndmin=1)
 
 
 def _filter_of(basis: Wavelet) -> tuple[list[float], int]:

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from . import _core
 from ._arguments import Progress, as_array, as_count, as_number, as_real_array, thread_limit
 from ._constellation import Constellation, constellation
+from ._repr import even_unfinished
 
 Bounds: TypeAlias = tuple[float | None, float | None] | None
 
@@ -69,6 +70,7 @@ class GaussianMixture:
         is_zero = (self.variances == 0) & (self.means == 0)
         return np.sum(self.weights * ~is_zero, axis=-1) / np.sum(self.weights, axis=-1)
 
+    @even_unfinished
     def __repr__(self) -> str:
         with np.printoptions(precision=4, threshold=32):
             return (
@@ -178,22 +180,20 @@ def native_prior(prior: Prior, signal_shape: tuple[int, ...] = (-1,)) -> object:
     )
 
 
-def _on_flat_arrays(denoiser: Denoiser, signal_shape: tuple[int, ...]) -> Callable[..., bool]:
-    def call(
-        noisy: NDArray[Any], noise: NDArray[Any], mean: NDArray[Any], variance: NDArray[Any]
-    ) -> bool:
-        kind = float if noisy.size == variance.size else complex
-        r = noisy.view(kind).reshape(len(noise), *signal_shape).copy()
-        answer = denoiser(r, noise.reshape(-1, *[1] * len(signal_shape)).copy())
+def _on_flat_arrays(denoiser: Denoiser, signal_shape: tuple[int, ...]) -> Callable[..., object]:
+    def call(noisy: NDArray[Any], noise: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any] | None]:
+        kind = float if noisy.size == noise.size * math.prod(signal_shape) else complex
+        r = noisy.view(kind).reshape(len(noise), *signal_shape)
+        answer = denoiser(r, noise.reshape(-1, *[1] * len(signal_shape)))
         estimate, spread = answer if isinstance(answer, tuple) else (answer, None)
         if np.shape(estimate) != r.shape:
             raise ValueError(
                 f"the denoiser returned shape {np.shape(estimate)} for r of shape {r.shape}"
             )
-        mean.view(kind)[:] = np.ravel(estimate)
-        if spread is not None:
-            variance.reshape(r.shape)[...] = spread
-        return spread is not None
+        variance = (
+            None if spread is None else np.broadcast_to(spread, r.shape).astype(float, order="C")
+        )
+        return np.ascontiguousarray(estimate, kind), variance
 
     return call
 

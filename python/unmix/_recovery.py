@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from . import _core
 from ._priors import GaussianMixture, Prior, mixture_from
+from ._repr import even_unfinished
 from ._status import Status
 
 _SOLVERS = np.array([solver.name.replace("_", "-") for solver in _core.Solver])
@@ -139,5 +140,6 @@ class Recovery:
         """A copy holds plain arrays, which then shadow the descriptors."""
         return {name: getattr(self, name) for name in ("x", *_PER_SIGNAL, *_CACHED)}
 
+    @even_unfinished
     def __repr__(self) -> str:
         return f"<Recovery x{self.x.shape} by {', '.join(np.unique(self.method))}>"

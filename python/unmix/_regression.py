@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from ._arguments import Progress
+from ._arguments import Progress, to_numpy
 from ._estimator import Estimator
 from ._variational import regress
 
@@ -25,7 +25,7 @@ class _Regression(RegressorMixin, Estimator):  # type: ignore[misc]
             )
         if np.ma.is_masked(y):
             raise ValueError("y has masked entries; fill them or leave those rows out")
-        target = np.asarray(y)
+        target = to_numpy(y)
         if target.dtype.kind != "c" and (target.ndim != 1 or target.dtype.kind != "f"):
             target = column_or_1d(target, dtype=np.float64, warn=True)
         options = self._parameters_except("compute_score", "copy_X", "verbose", "threshold_lambda")

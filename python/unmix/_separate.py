@@ -49,9 +49,9 @@ def separate(
     keywords = dict(fun_args or {})
     is_share = isinstance(n_components, float | np.floating)
 
-    def own_score(u: NDArray[Any], mean_slope: NDArray[Any]) -> None:
-        u[:], slope = fun(u.copy(), **keywords)  # type: ignore[operator]
-        mean_slope[:] = np.reshape(slope, (len(u), -1)).mean(axis=1)
+    def own_score(count: int, u: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+        score, slope = fun(u.reshape(count, -1), **keywords)  # type: ignore[operator]
+        return np.ascontiguousarray(score, float), np.reshape(slope, (count, -1)).mean(1, float)
 
     found = _core.separate(
         table,

@@ -19,6 +19,7 @@ from ._arguments import (
 )
 from ._operators import Operator
 from ._priors import Prior, native_prior
+from ._repr import even_unfinished
 from ._status import warn_of_failures
 
 _HISTORY = np.dtype(
@@ -186,6 +187,7 @@ class Unfolded:
         the end of a stage ``validation_db``."""
         return self._native.history().view(_HISTORY)
 
+    @even_unfinished
     def __repr__(self) -> str:
         form = "two-step " if self._native.options.two_step else ""
         return f"<Unfolded {form}{self.kind} of {self.layers} layers for A of shape {self.shape}>"

@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <cstdlib>
+#include <optional>
 
 #include "core/refuse.h"
 #include "unmix/execution.h"
@@ -36,17 +37,19 @@ Isa find(std::string_view name, const char* argument) {
   refuse(argument, " is '", name, "'; this machine runs ", choices);
 }
 
-std::atomic<Isa>& chosen() {
-  static std::atomic<Isa> isa = [] {
-    const char* forced = std::getenv("UNMIX_ISA");
-    return forced != nullptr && *forced != '\0' ? find(forced, "UNMIX_ISA") : usable().front();
-  }();
-  return isa;
-}
+// A static in a function would take a lock, which a fork can leave held.
+std::atomic<std::optional<Isa>> chosen;
 
 }  // namespace
 
-Isa active_isa() { return chosen(); }
+Isa active_isa() {
+  std::optional<Isa> isa = chosen;
+  if (isa) return *isa;
+  const char* forced = std::getenv("UNMIX_ISA");
+  isa = forced != nullptr && *forced != '\0' ? find(forced, "UNMIX_ISA") : usable().front();
+  chosen = isa;
+  return *isa;
+}
 
 std::vector<std::string> instruction_sets() {
   std::vector<std::string> names;
@@ -54,8 +57,8 @@ std::vector<std::string> instruction_sets() {
   return names;
 }
 
-std::string instruction_set() { return name_of(chosen()); }
+std::string instruction_set() { return name_of(active_isa()); }
 
-void set_instruction_set(std::string_view name) { chosen() = find(name, "the instruction set"); }
+void set_instruction_set(std::string_view name) { chosen = find(name, "the instruction set"); }
 
 }  // namespace unmix

@@ -5,8 +5,11 @@
 #include <cstddef>
 #include <vector>
 
+#include "core/fork.h"
+
 #ifdef UNMIX_SCIPY_OPENBLAS
 #define UNMIX_LAPACK(name) scipy_##name##_
+extern "C" int scipy_openblas_get_num_threads();
 extern "C" void scipy_openblas_set_num_threads(int);
 #else
 #define UNMIX_LAPACK(name) name##_
@@ -45,19 +48,22 @@ namespace {
 template <class E>
 constexpr bool kIsReal = std::is_same_v<E, double>;
 
-/// OpenBLAS's own threads would ignore `Execution::threads`, and change bits.
-void use_one_thread() {
+/// OpenBLAS takes locks for its memory, so no call may be under way during a fork.
+struct Call : ForkBarrier {
 #ifdef UNMIX_SCIPY_OPENBLAS
-  scipy_openblas_set_num_threads(1);
+  /// OpenBLAS's own threads would ignore `Execution::threads`, and change bits.
+  Call() {
+    if (scipy_openblas_get_num_threads() != 1) scipy_openblas_set_num_threads(1);
+  }
 #endif
-}
+};
 
 }  // namespace
 
 template <class E>
 void gemm(char op_a, char op_b, int rows, int columns, int depth, const E* a, int a_rows,
           const E* b, int b_rows, E* c) {
-  use_one_thread();
+  const Call call;
   const E one = 1;
   const E zero = 0;
   // A product with one column would spend its time on packing the matrix.
@@ -72,7 +78,7 @@ void gemm(char op_a, char op_b, int rows, int columns, int depth, const E* a, in
 
 template <class E>
 void herk(char op, int size, int depth, const E* a, E* c) {
-  use_one_thread();
+  const Call call;
   const double one = 1;
   (kIsReal<E> ? UNMIX_LAPACK(dsyrk) : UNMIX_LAPACK(zherk))(
       "L", &op, &size, &depth, &one, a, op == 'N' ? &size : &depth, &one, c, &size, 1, 1);
@@ -80,7 +86,7 @@ void herk(char op, int size, int depth, const E* a, E* c) {
 
 template <class E>
 void trmm(int rows, int columns, const E* triangle, E* b) {
-  use_one_thread();
+  const Call call;
   const E one = 1;
   (kIsReal<E> ? UNMIX_LAPACK(dtrmm) : UNMIX_LAPACK(ztrmm))(
       "L", "L", "N", "N", &rows, &columns, &one, triangle, &rows, b, &rows, 1, 1, 1, 1);
@@ -88,7 +94,7 @@ void trmm(int rows, int columns, const E* triangle, E* b) {
 
 template <class E>
 bool heevd(int size, E* a, double* values) {
-  use_one_thread();
+  const Call call;
   const int length = 2 * size * size + 70 * size + 1;
   const int integer_length = 5 * size + 3;
   std::vector<E> work(length);
@@ -109,7 +115,7 @@ bool heevd(int size, E* a, double* values) {
 
 template <class E>
 bool potrf(int size, E* a) {
-  use_one_thread();
+  const Call call;
   int info = 0;
   (kIsReal<E> ? UNMIX_LAPACK(dpotrf) : UNMIX_LAPACK(zpotrf))("L", &size, a, &size, &info, 1);
   return info == 0;
@@ -117,7 +123,7 @@ bool potrf(int size, E* a) {
 
 template <class E>
 void trtri(int size, E* a) {
-  use_one_thread();
+  const Call call;
   int info = 0;
   (kIsReal<E> ? UNMIX_LAPACK(dtrtri) : UNMIX_LAPACK(ztrtri))("L", "N", &size, a, &size, &info, 1,
                                                              1);

@@ -5,9 +5,12 @@
 
 #include <atomic>
 #include <chrono>
+#include <future>
 #include <thread>
 #include <utility>
+#include <vector>
 
+#include "core/fork.h"
 #include "core/refuse.h"
 
 namespace unmix {
@@ -18,6 +21,15 @@ constexpr std::chrono::milliseconds kReportInterval{50};
 
 /// Ends a task because another has thrown.
 struct Stopped {};
+
+template <class Condition, class Meanwhile>
+void poll(const Condition& is_done, const Meanwhile& meanwhile) {
+  for (std::size_t spins = 0; !is_done(); ++spins) {
+    if (spins > 2000) std::this_thread::sleep_for(std::chrono::microseconds(100));
+    std::this_thread::yield();
+    meanwhile();
+  }
+}
 
 class Run;
 thread_local Run* current_run = nullptr;
@@ -61,11 +73,7 @@ class Run {
   /// Keeps reporting while other threads finish their tasks.
   void wait_for_tasks() {
     try {
-      for (std::size_t spins = 0; done_ < count_ && !stopped_; ++spins) {
-        if (spins > 2000) std::this_thread::sleep_for(std::chrono::microseconds(100));
-        std::this_thread::yield();
-        beat();
-      }
+      poll([&] { return done_ == count_ || stopped_; }, [&] { beat(); });
     } catch (const Stopped&) {  // NOLINT(bugprone-empty-catch): the task that threw reports it
     } catch (...) {
       fail(current_run);
@@ -91,13 +99,38 @@ class Run {
   std::atomic<bool> stopped_ = false;
 };
 
+/// The fork generation in which oneTBB started its workers, or 0. Its child has none of them, and
+/// can sleep for ever on a lock that one held.
+std::atomic<unsigned> pool_generation = 0;
+
+/// Runs `own` here, and `shared` on this many other threads.
+template <class Shared, class Own>
+void with_helpers(std::size_t helpers, const Shared& shared, const Own& own) {
+#ifdef __SANITIZE_THREAD__
+  // The sanitizer cannot see how oneTBB orders memory, and would report every task.
+  std::vector<std::future<void>> group;
+  while (group.size() < helpers) group.push_back(std::async(std::launch::async, shared));
+  own();
+  for (auto& helper : group) helper.get();
+#else
+  // Isolation keeps a waiting thread from taking a task that waits for what that thread is making.
+  tbb::this_task_arena::isolate([&] {
+    tbb::task_group group;
+    for (std::size_t helper = 0; helper < helpers; ++helper) group.run(shared);
+    group.run_and_wait(own);
+  });
+#endif
+}
+
 }  // namespace
 
 std::size_t thread_count(const Execution& execution) {
   if (execution.threads < 0) {
     refuse("threads is ", execution.threads, "; it must be positive, or 0 for all available");
   }
-  if (execution.threads == 1) return 1;
+  const unsigned pool = pool_generation.load(std::memory_order_relaxed);
+  if (execution.threads == 1 || (pool != 0 && pool != fork_generation())) return 1;
+  const ForkBarrier barrier;  // The first call sets oneTBB up
   const int available = tbb::this_task_arena::max_concurrency();
   return execution.threads == 0 ? available : std::min(execution.threads, available);
 }
@@ -106,6 +139,8 @@ void heartbeat() {
   if (current_run != nullptr) current_run->beat();
 }
 
+void wait_until(const std::function<bool()>& is_done) { poll(is_done, heartbeat); }
+
 void report_done(std::size_t units) {
   if (current_run != nullptr) current_run->report(units);
 }
@@ -113,17 +148,14 @@ void report_done(std::size_t units) {
 void run_tasks(std::size_t count, std::size_t total, const Execution& execution,
                const std::function<void(std::size_t)>& task) {
   Run run(count, total, execution, task);
-  // The caller drains the queue too, which keeps callbacks on its thread, and finishes the work
-  // alone in a forked child, where the pool's workers no longer exist.
+  // The caller drains the queue too, which keeps callbacks on its thread.
   const std::size_t threads = std::min(thread_count(execution), count);
   if (threads <= 1) {
     run.drain();
   } else {
-    tbb::task_group group;
-    for (std::size_t helper = 1; helper < threads; ++helper) {
-      group.run([&] { run.drain(); });
-    }
-    group.run_and_wait([&] {
+    pool_generation = fork_generation();
+    const auto drain = [&] { run.drain(); };
+    with_helpers(threads - 1, drain, [&] {
       run.drain();
       if (execution.progress) run.wait_for_tasks();
     });

@@ -29,6 +29,9 @@ void run_tasks(std::size_t count, std::size_t total, const Execution& execution,
 /// been stopped. Outside `run_tasks` it does nothing.
 void heartbeat();
 
+/// Waits for what another thread is doing, with heartbeats.
+void wait_until(const std::function<bool()>& is_done);
+
 /// For a run of one long task, on its thread: so many units of the total are done.
 void report_done(std::size_t units);
 

@@ -1,16 +1,13 @@
 #include "core/tensor_file.h"
 
-#include <fcntl.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <bit>
 #include <cstring>
 #include <fstream>
 #include <nlohmann/json.hpp>
-#include <random>
 
 #include "core/refuse.h"
+#include "unmix/draft.h"
 
 namespace unmix {
 namespace {
@@ -109,27 +106,15 @@ TensorFile TensorFile::from_bytes(std::span<const std::byte> bytes) {
 }
 
 void write_atomically(const std::filesystem::path& path, std::span<const std::byte> bytes) {
-  namespace fs = std::filesystem;
-  const fs::path target = fs::weakly_canonical(fs::absolute(path));
-  const fs::file_status existing = fs::status(target);
-  if (fs::exists(existing) && !fs::is_regular_file(existing))
-    refuse(path, " exists and is not a regular file");
-  const fs::path draft =
-      target.parent_path() / (".unmix-" + std::to_string(std::random_device()()));
-  const int file = open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
-                        fs::exists(existing) ? static_cast<mode_t>(existing.permissions()) : 0666);
-  bool good = file >= 0;
-  while (good && !bytes.empty()) {
-    const ssize_t written = write(file, bytes.data(), bytes.size());
-    good = written > 0 || errno == EINTR;
-    bytes = bytes.subspan(std::max<ssize_t>(written, 0));
+  Draft draft(path);
+  std::ofstream file(draft.path(), std::ios::binary);
+  file.write(reinterpret_cast<const char*>(bytes.data()), std::ssize(bytes));
+  if (file) file.close();
+  if (!file) {
+    throw std::filesystem::filesystem_error("cannot write", path,
+                                            std::error_code(errno, std::generic_category()));
   }
-  good = good && fsync(file) == 0 && std::rename(draft.c_str(), target.c_str()) == 0;
-  const int cause = errno;
-  if (file >= 0) close(file);
-  if (good) return;
-  if (file >= 0) unlink(draft.c_str());
-  throw fs::filesystem_error("cannot write", path, std::error_code(cause, std::generic_category()));
+  draft.commit();
 }
 
 std::vector<std::byte> read_file(const std::filesystem::path& path) {

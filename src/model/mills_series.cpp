@@ -35,4 +35,7 @@ const MillsSeries& mills_series() {
   return series;
 }
 
+// Made at start-up, since a fork could leave its lock held by another thread.
+[[maybe_unused]] static const MillsSeries& made_early = mills_series();
+
 }  // namespace unmix

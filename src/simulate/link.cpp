@@ -63,11 +63,9 @@ void draw_channels(const LinkModel& link, double level, RandomStream& random,
   }
 }
 
-}  // namespace
-
-std::vector<DetectionTallies> simulate(const LinkModel& link,
-                                       const std::vector<DetectOptions>& methods,
-                                       const ChunkKey& key, std::size_t vectors) {
+std::vector<DetectionTallies> run_chunk(const LinkModel& link,
+                                        const std::vector<DetectOptions>& methods,
+                                        const ChunkKey& key, std::size_t vectors) {
   check(link);
   const double level = link.channels ? level_of(link.channels) *
                                            (is_complex(link.channels.type()) ? 1 : std::sqrt(0.5))
@@ -104,6 +102,8 @@ std::vector<DetectionTallies> simulate(const LinkModel& link,
   RandomStream random(key.seed, key.point, key.chunk);
   std::vector<DetectionTallies> tallies(methods.size());
   for (std::size_t done = 0; done < vectors; done += block.count) {
+    report_done(done);
+    heartbeat();
     const std::size_t count = block.count = std::min(most, vectors - done);
     draw_channels(link, level, random, block);
     random.fill_normal(reinterpret_cast<float*>(block.y), 2 * count * link.antennas);
@@ -128,6 +128,18 @@ std::vector<DetectionTallies> simulate(const LinkModel& link,
       dispatch(active_isa(), [&](auto tag) { Kernels<tag>::count(block, tallies[method]); });
     }
   }
+  return tallies;
+}
+
+}  // namespace
+
+std::vector<DetectionTallies> simulate(const LinkModel& link,
+                                       const std::vector<DetectOptions>& methods,
+                                       const ChunkKey& key, std::size_t vectors,
+                                       const Execution& execution) {
+  std::vector<DetectionTallies> tallies;
+  run_tasks(1, vectors, execution,
+            [&](std::size_t) { tallies = run_chunk(link, methods, key, vectors); });
   return tallies;
 }
 

@@ -1,3 +1,4 @@
+#include "core/parallel.h"
 #include "core/refuse.h"
 #include "model/operator/operator_model.h"
 #include "model/prior/mixture.h"
@@ -12,11 +13,9 @@ ArrayView view_of(const float* values, std::size_t count, std::size_t size, std:
   return {values, type, {count, size}, {stride * sizeof(float), element_bytes(type)}};
 }
 
-}  // namespace
-
-std::vector<RecoveryTallies> simulate(const SensingModel& sensing,
-                                      const std::vector<RecoverOptions>& methods,
-                                      const ChunkKey& key, std::size_t signals) {
+std::vector<RecoveryTallies> run_chunk(const SensingModel& sensing,
+                                       const std::vector<RecoverOptions>& methods,
+                                       const ChunkKey& key, std::size_t signals) {
   constexpr std::size_t kMostAtOnce = 384;
   constexpr std::size_t kLongestSide = 16384;
   if (sensing.rows - 1 >= kLongestSide || sensing.columns - 1 >= kLongestSide)
@@ -44,6 +43,8 @@ std::vector<RecoveryTallies> simulate(const SensingModel& sensing,
   Recovery<float> found;
   VectorOf<float> noise(rows);
   for (std::size_t done = 0; done < signals; done += kMostAtOnce) {
+    report_done(done);
+    heartbeat();
     const std::size_t count = std::min(kMostAtOnce, signals - done);
     const Rows<float> x(count, columns), y(count, rows);
     for (float* signal : x.all()) prior.draw(random, signal);
@@ -69,6 +70,18 @@ std::vector<RecoveryTallies> simulate(const SensingModel& sensing,
       }
     }
   }
+  return tallies;
+}
+
+}  // namespace
+
+std::vector<RecoveryTallies> simulate(const SensingModel& sensing,
+                                      const std::vector<RecoverOptions>& methods,
+                                      const ChunkKey& key, std::size_t signals,
+                                      const Execution& execution) {
+  std::vector<RecoveryTallies> tallies;
+  run_tasks(1, signals, execution,
+            [&](std::size_t) { tallies = run_chunk(sensing, methods, key, signals); });
   return tallies;
 }
 

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import edfio
 import numpy as np
+import pandas as pd
 import PIL.Image
 import pytest
 import soundfile
@@ -130,3 +131,20 @@ def test_a_clock_with_a_gap_and_channels_as_rows(cli):
     assert "add --transpose" in cli("separate rows.npy --components 2", code=2)
     cli("separate rows.npy --transpose --drop 0 --no-plot")
     np.testing.assert_allclose(np.load("rows-clean.npy").T, clean[:, 1:], atol=1e-6)
+
+
+def test_a_loggers_export_gives_its_signals_alone(cli):
+    steps = np.arange(4000)
+    clock = (1.67e9 + np.cumsum(np.random.default_rng(0).exponential(0.004, 4000))).round(2)
+    frame = pd.DataFrame(
+        {"packet": steps % 256, **dict(zip("abc", X.T, strict=True)), "clock": clock}
+    )
+    frame["battery"] = [f"{each % 7}%" for each in steps**2]
+    frame.loc[[5, 900], "marker"], frame.loc[9, "b"] = [3, 1], np.nan
+    frame.to_csv("t.csv", index=False)
+    summary = json.loads(cli("separate t.csv --json --no-plot"))
+    assert (summary["channels"], summary["missing_or_bad_samples"]) == (3, 1)
+    assert len(summary["left_out"]) == 4
+    sources = pd.read_csv("t-sources.csv")
+    np.testing.assert_array_equal(sources.clock, clock)
+    assert_separated(sources.filter(like="IC").fillna(0).to_numpy())

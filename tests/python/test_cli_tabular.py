@@ -125,7 +125,7 @@ def test_a_row_of_totals_is_left_out(cli, command):
     with Path("t.csv").open("a") as stream:
         stream.write(f"Total,,,{frame.price.sum():.1f}\n")
     parts = [set(re.split(r"[;:] |\n", text)) for text in (cli(command), expected)]
-    assert parts[0] == parts[1] | {"line 52, which adds up the others"}
+    assert parts[0] == parts[1] | {"line 52, which holds totals or averages"}
 
 
 def test_numbers_among_words_are_no_categories(cli):
@@ -133,3 +133,20 @@ def test_numbers_among_words_are_no_categories(cli):
     frame.to_csv("t.csv", index=False)
     summary = json.loads(cli("regress t.csv -y price --json"))
     assert summary["left_out"] == ["the text column 'age', which mixes numbers with words"]
+
+
+@pytest.mark.parametrize("command", ["cluster t.csv", "regress t.csv -y price"])
+def test_a_spoiled_column_matters_only_if_it_is_used(cli, command):
+    frame = houses(60).assign(rooms=np.resize(["1", "2", "3", "5+"], 60))
+    frame.rename(columns={"area": "area, m²"}).to_csv("t.csv", index=False)
+    assert "line 5 has '5+' in column 'rooms'" in cli(command, code=2)
+    assert "area, m²" in cli(f"{command} --columns area,m²,1-1")
+
+
+def test_cluster_leaves_out_counters_and_clocks_but_not_what_the_rows_are_sorted_by(cli):
+    steps = np.arange(600)
+    frame = pd.DataFrame(scattered_clusters(600, 2, 2, seed=1), columns=["a", "b"]).sort_values("a")
+    frame.assign(
+        packet=steps % 256, clock=(1.67e9 + steps / 250).round(2), kind=steps // 200
+    ).to_csv("t.csv", index=False)
+    assert json.loads(cli("cluster t.csv --json"))["columns"] == ["a", "b", "kind"]

@@ -1,8 +1,12 @@
-import contextlib
+import cProfile
 import json
+import multiprocessing
+import pickle
+import pstats
+import signal
 import subprocess
 import sys
-import threading
+import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
@@ -117,49 +121,69 @@ def test_a_checkpoint_of_format_1_still_opens(tmp_path):
     assert unmix.simulate(sweep, checkpoint=tmp_path / "copy").rows[0]["trials"] == 768
 
 
-def test_dask_with_a_worker_killed(cli):
-    import distributed
+def test_a_process_is_sent_the_channels_only_when_it_lacks_them():
+    class Counting(ProcessPoolExecutor):
+        def submit(self, function, *arguments):
+            sizes.append(len(pickle.dumps(arguments)))
+            return super().submit(function, *arguments)
 
-    def dask(*arguments):
-        process = subprocess.Popen(
-            [
-                sys.executable,
-                "-m",
-                "dask",
-                *arguments,
-                "--host",
-                "127.0.0.1",
-                "--no-dashboard",
-                "--scheduler-file",
-                "cluster.json",
-            ],
-            stderr=subprocess.DEVNULL,
-        )
-        cleanup.callback(process.wait)
-        cleanup.callback(process.kill)
-        return process
+    sizes, channels = [], complex_normal(np.random.default_rng(0), 5000, 2, 2)
+    sweep = unmix.DetectionSweep(channels, "qpsk", range(60), methods="zf")
+    with Counting(1, multiprocessing.get_context("spawn")) as pool:
+        found = unmix.simulate(sweep, trials=1000, executor=pool, threads=1)
+    assert found == unmix.simulate(sweep, trials=1000)
+    assert sum(sizes) < 3 * channels.nbytes
 
-    def kill_once_busy(worker):
-        while not any(client.processing().values()) and not finished.wait(0.01):
-            pass
-        worker.kill()
 
-    line = "simulate detect 8x8 -m 16qam --snr-db 18,30 --trials 400000 --json"
-    finished = threading.Event()
-    with contextlib.ExitStack() as cleanup:
-        dask("scheduler", "--port", "0", "--dashboard-address", "127.0.0.1:0")
-        workers = [dask("worker", "--nthreads", "1", "--no-nanny") for _ in range(2)]
-        client = cleanup.enter_context(
-            distributed.Client(scheduler_file="cluster.json", timeout=60)
-        )
-        client.wait_for_workers(2, timeout=60)
-        killer = threading.Thread(target=kill_once_busy, args=workers[:1])
-        killer.start()
-        cleanup.callback(killer.join)
-        cleanup.callback(finished.set)
-        on_the_cluster = cli(f"{line} --scheduler {client.scheduler.address}")
-        assert workers[0].poll() is not None
-    assert json.loads(on_the_cluster.splitlines()[0]) == json.loads(cli(line))
+def test_the_work_is_in_proportion_to_the_points():
+    def calls(points):
+        with cProfile.Profile() as profile:
+            unmix.simulate(
+                unmix.DetectionSweep((1, 1), "bpsk", range(points), methods="zf"), trials=1
+            )
+        return pstats.Stats(profile).total_calls
+
+    assert calls(1000) < 15 * calls(100)
+
+
+def test_the_threads_follow_the_affinity(python):
+    assert (
+        python("""
+import os, threading, unmix
+os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+counts = []
+sweep = unmix.DetectionSweep((4, 4), "qpsk", range(9))
+unmix.simulate(sweep, progress=lambda *_: counts.append(threading.active_count()))
+print(max(counts))""")
+        == "2"
+    )
+
+
+def test_ctrl_c_ends_a_chunk_that_would_take_hours(python):
+    python("""
+import contextlib, os, signal, threading, unmix
+signal.signal(signal.SIGINT, signal.default_int_handler)
+sweep = unmix.DetectionSweep((5, 5), "16qam", 30, methods="ml")
+sweep.first_chunk = sweep.longest_chunk = 10**8
+threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT)).start()
+with contextlib.suppress(KeyboardInterrupt):
+    unmix.simulate(sweep, trials=10**9)""")
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_stopped_command_leaves_its_checkpoint_alone(number, tmp_path):
+    line = "simulate detect 4x4 -m qpsk --snr-db 90 --trials 1000000000000 -o ser.csv"
+    with subprocess.Popen(
+        [sys.executable, "-m", "unmix", *line.split()],
+        cwd=tmp_path,
+        stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as command:
+        while command.poll() is None and not (tmp_path / "ser.csv.checkpoint").exists():
+            time.sleep(0.05)
+        command.send_signal(number)
+        assert (command.stderr.read(), command.wait()) == (b"", 128 + number)
+    assert [path.name for path in tmp_path.iterdir()] == ["ser.csv.checkpoint"]
 
 
 def test_recovery_follows_state_evolution(cli):

@@ -1,6 +1,10 @@
 """The ``unmix`` command."""
 
+import io
+import os
+import signal
 import sys
+import threading
 import warnings
 from typing import Annotated
 
@@ -18,7 +22,7 @@ from . import (
     _simulate,
     _train,
 )
-from ._console import EXIT_BAD_INPUT
+from ._console import EXIT_BAD_INPUT, EXIT_INTERRUPTED, EXIT_TERMINATED, EXIT_UNEXPECTED, warn
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -58,10 +62,44 @@ def _root(
 
 
 def main() -> None:
-    """Run the command line. A user's mistake gets one line, not a traceback."""
-    warnings.simplefilter("ignore", StatusWarning)  # Commands report failures themselves.
+    """Run the command line. Whatever fails gets one line, and no traceback."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # Names may be outside the locale.
+    # A batch system ends a job with SIGTERM, which should save its checkpoint as Ctrl-C does.
+    usual = signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(EXIT_TERMINATED))
     try:
-        app(prog_name="unmix")
-    except (ValueError, OSError, MemoryError) as error:
-        print(f"unmix: {str(error) or 'out of memory'}", file=sys.stderr)
-        sys.exit(EXIT_BAD_INPUT)
+        with warnings.catch_warnings(
+            action="ignore", category=StatusWarning
+        ):  # Commands report these.
+            warnings.showwarning = lambda message, *where: warn(str(message))
+            code = app(prog_name="unmix", standalone_mode=False) or 0
+    except SystemExit as stop:
+        code = stop.code
+    except Exception as error:
+        if sys.flags.dev_mode:
+            raise
+        code = _report(error)
+    finally:
+        signal.signal(signal.SIGTERM, usual)
+    if code in (EXIT_INTERRUPTED, EXIT_TERMINATED) and threading.active_count() > 1:
+        os._exit(code)  # Everything is saved, and a thread may be deep in a factorisation.
+    sys.exit(code)
+
+
+def _report(error: Exception) -> int:
+    """Says what failed, and returns the exit code."""
+    if hasattr(error, "format_message"):  # Typer's own
+        text = error.format_message()
+        if text.startswith("Usage:"):
+            print(text, file=sys.stderr)
+        else:
+            warn(f"{text} See --help.")
+    elif isinstance(error, OSError) and error.filename is not None:
+        warn(f"{error.filename}: {error.strerror}")
+    elif isinstance(error, ValueError | TypeError | OSError | MemoryError):
+        warn(str(error) or "out of memory")
+    else:
+        warn(f"{type(error).__name__}: {error}")
+        return EXIT_UNEXPECTED
+    return EXIT_BAD_INPUT

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from .._arguments import as_real_array
 from .._variational import cluster, group_responsibilities, responsibilities
-from ..io import Table, write_table
+from ..io import Table, ticks_evenly, write_table
 from ._console import (
     Force,
     Json,
@@ -50,7 +50,7 @@ def command(
     Example:
       unmix cluster geyser.csv -o labels.csv
     """
-    table, picture = open_table(file, output, plot, force)
+    table, picture = open_table(file, output, plot, force, threads)
     used = _chosen(table, columns)
     names = [table.names[index] for index in used]
     values, has_values = _rows_with_values(table, used)
@@ -88,7 +88,7 @@ def command(
         answers = zip(labels.tolist(), shares.max(axis=1).round(6).tolist(), strict=True)
         rows = (
             (line, *(next(answers) if known else (None, None)))
-            for line, known in zip(table.lines, has_values.tolist(), strict=True)
+            for line, known in zip(map(int, table.lines), has_values.tolist(), strict=True)
         )
         write_table(output, ("line", "cluster", "probability"), rows)
     if picture is not None:
@@ -108,14 +108,10 @@ def command(
 
 
 def _chosen(table: Table, columns: str | None) -> list[int]:
-    """By default, a column that counts the rows is no data to cluster."""
+    """By default, a column that counts the rows or the time is no data to cluster."""
     if columns is not None:
-        return [*dict.fromkeys(map(table.index_of, columns.split(",")))]
-    counters = [
-        j
-        for j, column in enumerate(table.values.T)
-        if len(column) > 9 and np.all(np.diff(column) == 1)
-    ]
+        return table.select(columns)
+    counters = [j for j, column in enumerate(table.values.T) if ticks_evenly(column)]
     counters = counters if len(counters) < len(table.names) else []
     table.left_out += [
         f"the column {table.names[j]!r}, which counts the rows (--columns can name it)"
@@ -126,6 +122,7 @@ def _chosen(table: Table, columns: str | None) -> list[int]:
 
 def _rows_with_values(table: Table, used: list[int]) -> tuple[NDArray[Any], NDArray[np.bool_]]:
     """An infinite cell, such as a ratio to 0, counts as missing."""
+    table.require_readable(used)
     values = as_real_array("the table", table.values[:, used])
     known = np.isfinite(values)
     has_values = known.any(axis=1)

@@ -13,8 +13,11 @@ from numpy.typing import NDArray
 from .._arguments import Progress
 from .._status import count_failures, describe_failures
 
+EXIT_UNEXPECTED = 1
 EXIT_BAD_INPUT = 2
 EXIT_SOME_FAILED = 3
+EXIT_INTERRUPTED = 130
+EXIT_TERMINATED = 143
 
 Threads = Annotated[int | None, typer.Option(help="The most threads to use; by default, all.")]
 Force = Annotated[bool, typer.Option("--force", help="Replace an existing output.")]
@@ -45,7 +48,7 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
 
 
 def warn(message: str) -> None:
-    print(f"unmix: {message}", file=sys.stderr)
+    print("unmix:", *message.splitlines(), file=sys.stderr)
 
 
 def require_success(failure: str | None) -> None:

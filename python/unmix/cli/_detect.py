@@ -85,7 +85,12 @@ def command(
       unmix detect rx.npy channels.npz:H --noise 0.05 -m 64qam -o llr.npy
     """
     inputs = _gather(
-        y, h, {"noise": noise, "noise_diag": noise_diag, "noise_cov": noise_cov}, h_error, prior_llr
+        y,
+        h,
+        {"noise": noise, "noise_diag": noise_diag, "noise_cov": noise_cov},
+        h_error,
+        prior_llr,
+        threads,
     )
     points = read_modulation(modulation, inputs)
     if output is not None:
@@ -133,8 +138,9 @@ def _gather(
     noises: dict[str, str | None],
     h_error: str | None,
     prior_llr: str | None,
+    threads: int | None,
 ) -> Inputs:
-    inputs = Inputs(y, "y")
+    inputs = Inputs(y, "y", threads=threads)
     if not inputs.add(h, "h"):
         raise ValueError(f"{inputs.paths[0]} has no channel h; give it as a second FILE[:NAME]")
     named = {role: source for role, source in noises.items() if source is not None}
@@ -170,13 +176,10 @@ def _arrange(inputs: Inputs, batch: Batch | None) -> tuple[Batch, dict[str, Any]
         and arrays["noise_diag"].size in arrays["noise_diag"].shape
     ):
         arrays["noise_diag"] = arrays["noise_diag"].ravel()
-    if (
-        y.ndim == 1
-        and h.ndim == 2
-        and inputs.paths[0].suffix.lower() in IQ
-        and y.size % len(h) == 0
-    ):
-        arrays["y"] = y.reshape(-1, len(h))  # A raw capture lists the antennas of each instant
+    antennas = h.shape[-2] if h.ndim >= 2 and batch is not Batch.last else len(np.atleast_1d(h))
+    if y.ndim == 1 and inputs.paths[0].suffix.lower() in IQ and antennas and y.size % antennas == 0:
+        # A raw capture lists the antennas of each instant.
+        arrays["y"] = from_batch_first(y.reshape(-1, antennas), 1, batch or Batch.first)
 
     def fits(layout: Batch) -> bool:
         y, h = (to_batch_first(arrays[role], _OWN_AXES[role], layout) for role in "yh")

@@ -51,7 +51,7 @@ def command(
     Example:
       unmix detect-block frames.npz -m 16qam -o llr.npz
     """
-    inputs = Inputs(y, "y")
+    inputs = Inputs(y, "y", threads=threads)
     for source, role in ((y_pilots, "y_pilots"), (pilots, "pilots")):
         if not inputs.add(source, role):
             raise ValueError(f"{inputs.paths[0]} has no {role}; give it as another FILE[:NAME]")

@@ -1,6 +1,7 @@
 """Fitting for ``unmix separate``: which samples it sees, and which model it takes."""
 
 import dataclasses
+import itertools
 from typing import Any
 
 import numpy as np
@@ -25,13 +26,15 @@ def as_fitted(table: NDArray[Any], recording: Recording, highpass: float | None)
         if bad.all():
             raise ValueError("the whole recording is annotated as bad")
         table = np.where(bad[:, None], np.nan, table)
-    return table if highpass is None else _highpassed(table, highpass, recording.rate)
+    return table if highpass is None else _highpassed(table, highpass, recording)
 
 
-def _highpassed(table: NDArray[Any], cutoff: float, rate: float | None) -> NDArray[Any]:
-    """Each run of good samples is filtered alone, so that nothing rings in from a bad one."""
+def _highpassed(table: NDArray[Any], cutoff: float, recording: Recording) -> NDArray[Any]:
+    """Each run of good samples is filtered alone, so that nothing rings in from a bad one, or
+    from before a pause."""
     import scipy.signal
 
+    rate = recording.rate
     if rate is None or not 0 < cutoff < rate / 2:
         raise ValueError(
             "--highpass needs --rate"
@@ -40,8 +43,9 @@ def _highpassed(table: NDArray[Any], cutoff: float, rate: float | None) -> NDArr
         )
     sections = scipy.signal.butter(4, cutoff, "highpass", fs=rate, output="sos")
     filtered = np.full_like(table, np.nan)
-    edges = np.flatnonzero(np.diff(np.r_[False, ~np.isnan(table).any(axis=1), False]))
-    for first, end in edges.reshape(-1, 2):
+    good = ~np.isnan(table).any(axis=1)
+    edges = sorted({0, len(table), *recording.restarts, *(1 + np.flatnonzero(np.diff(good)))})
+    for first, end in (run for run in itertools.pairwise(edges) if good[run[0]]):
         padding = min(15, end - first - 1)
         filtered[first:end] = scipy.signal.sosfiltfilt(
             sections, table[first:end], 0, padlen=padding

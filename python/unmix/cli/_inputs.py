@@ -12,8 +12,8 @@ from ..io import ArrayFile
 class Inputs:
     """Arrays by role. One that no argument names is looked for in the first file."""
 
-    def __init__(self, first: str, *usual_names: str) -> None:
-        self._first = ArrayFile(first)
+    def __init__(self, first: str, *usual_names: str, threads: int | None) -> None:
+        self._first, self._threads = ArrayFile(first, threads), threads
         self.arrays: dict[str, NDArray[Any]] = {}
         self.sources: dict[str, str] = {}
         self.left_out: list[str] = []
@@ -32,7 +32,7 @@ class Inputs:
             self.arrays[role] = np.array(float(source))
             self.sources[role] = source
         else:
-            file = ArrayFile(source)
+            file = ArrayFile(source, self._threads)
             self._take(role, file, file.pick(*usual_names))
         return role in self.arrays
 
@@ -40,7 +40,9 @@ class Inputs:
         self.arrays[role] = file.load(name)
         self.sources[role] = f"{file.path}:{name}"
         self.paths.append(file.path)
-        self.left_out += [f"{note} of {file.path}" for note in file.left_out]
+        self.left_out += [
+            note if str(file.path) in note else f"{note} of {file.path}" for note in file.left_out
+        ]
         if file.only_matrices:
             self.only_matrices.add(role)
 

@@ -13,7 +13,7 @@ from .._operators import DCT, Fourier, Hadamard, Operator
 from .._priors import Quantised
 from .._recover import recover
 from .._unfolded import Unfolded
-from ..io import ARRAY_OUTPUTS, IMAGES, check_output, write_arrays
+from ..io import ARRAY_OUTPUTS, COLUMN_MAJOR, IMAGES, check_output, write_arrays
 from ._batch_layout import BatchOption, arrange_vectors, from_batch_first
 from ._console import Force, Json, Quiet, Threads, finish, progress_bar
 from ._inputs import Inputs
@@ -79,7 +79,7 @@ def command(
       unmix recover y.npy --model net.safetensors -o x.npy
       unmix recover kspace.npy mask.png --sampled fourier --basis db4 -o image.png
     """
-    inputs = Inputs(y, "y", "kspace")
+    inputs = Inputs(y, "y", "kspace", threads=threads)
     options: dict[str, Any] = {
         "method": method,
         "basis": basis,
@@ -180,10 +180,10 @@ def _operator(inputs: Inputs, source: str | None, sampled: Sampled | None) -> Op
     mask = mask != 0
     if np.squeeze(measured).shape == mask.shape:  # A whole spectrum, with anything in its gaps
         inputs.arrays["y"] = np.squeeze(measured)[mask]
-    elif inputs.paths[0].suffix.lower() == ".mat" and mask.ndim > 1:
+    elif inputs.paths[0].suffix.lower() in COLUMN_MAJOR and mask.ndim > 1:
         raise ValueError(
-            f"y has shape {measured.shape}; MATLAB and NumPy list a mask's entries in different "
-            f"orders, so save the whole {mask.shape} spectrum"
+            f"y has shape {measured.shape}; NumPy lists a mask's entries in another "
+            f"order than MATLAB and BART, so save the whole {mask.shape} spectrum"
         )
     if sampled in (Sampled.fourier, Sampled.centred_fourier):
         return Fourier(mask, centred=sampled is Sampled.centred_fourier)

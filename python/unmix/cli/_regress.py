@@ -43,7 +43,7 @@ def command(
     Example:
       unmix regress geyser.csv --target waiting -o coefficients.csv
     """
-    table, picture = open_table(file, output, plot, force)
+    table, picture = open_table(file, output, plot, force, threads)
     explained = table.index_of(target)
     design = _Design(table, columns, explained, intercept)
     x, y, names = design.x, design.y, design.names
@@ -122,12 +122,13 @@ class _Design:
 def _chosen(table: Table, columns: str | None) -> tuple[list[int], list[TextColumn]]:
     if columns is None:
         return [*range(len(table.names))], table.texts
-    texts = {name: table.text_named(name) for name in columns.split(",")}
-    numbers = (table.index_of(name) for name, column in texts.items() if column is None)
-    return [*dict.fromkeys(numbers)], [each for each in table.texts if each in texts.values()]
+    texts = {name: table.text_named(name) for name in table.split_list(columns)}
+    numbers = table.indices_of(name for name, column in texts.items() if column is None)
+    return numbers, [each for each in table.texts if each in texts.values()]
 
 
 def _complete_rows(table: Table, used: list[int]) -> tuple[NDArray[Any], NDArray[np.bool_]]:
+    table.require_readable(used)
     values = as_array("the table", table.values[:, used])
     missing = ~np.isfinite(values)
     complete = ~missing.any(axis=1)

@@ -25,7 +25,7 @@ ARTEFACTS = {
 def watchers(recording: Recording, artefact: str, named: str | None) -> list[int]:
     """The channels that were named, or else those that the file shows to watch this artefact."""
     if named is not None:
-        return [recording.index_of(name) for name in named.split(",")]
+        return recording.select(named)
     kind = ARTEFACTS[artefact].channel_type
     return [
         index

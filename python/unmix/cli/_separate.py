@@ -96,7 +96,7 @@ def command(
         (components, channels, highpass, adaptive, differences, robust, convolutive)
     ):
         raise ValueError("--model is already fitted; leave out the options of a fit")
-    recording = read_recording(files, transposed=transpose)
+    recording = read_recording(files, transposed=transpose, threads=threads)
     if len(recording.values) < len(recording.names) and model is None:
         raise ValueError(
             f"there are {len(recording.values)} samples of {len(recording.names)} channels; "
@@ -110,6 +110,7 @@ def command(
     output = output or _default_output(recording, "sources" if drop is None else "clean")
     kept = None if model is None else IcaModel.load(model)
     used = _chosen(recording, channels) if kept is None else kept.columns_in(recording)
+    recording.require_readable(used if drop is None else recording.faults)
     watching = {
         "eye": watchers(recording, "eye", eye),
         "heart": watchers(recording, "heart", heart),
@@ -190,13 +191,12 @@ def command(
 
 def _default_output(recording: Recording, what: str) -> Path:
     first = recording.paths[0]
-    suffix = first.suffix.lower()
     if recording.raw is not None:  # MNE expects the names of its files to end so
         stem = re.sub(r"([-_]raw)?\.(fif(\.gz)?|set|vhdr)$", "", first.name, flags=re.IGNORECASE)
         return Path(f"{stem}-{what}-raw.fif")
-    if suffix == ".fif" or suffix not in RECORDINGS:
-        suffix = ".npy" if recording.image_shape is None else ".png"
-    return Path(f"{first.stem}-{what}{suffix}")
+    # PNG has no depths but these.
+    needs_tiff = what == "clean" and recording.image_depth not in (None, np.uint8, np.uint16)
+    return Path(f"{first.stem}-{what}{'.tif' if needs_tiff else recording.suffix}")
 
 
 def _check_outputs(
@@ -228,11 +228,7 @@ def _positions(text: str) -> range | None:
 def _chosen(recording: Recording, channels: str | None) -> list[int]:
     if channels is None:
         return [index for index in range(len(recording.names)) if index not in recording.unused]
-    chosen: list[int] = []
-    for item in channels.split(","):
-        positions = _positions(item) if "-" in item and item not in recording.names else None
-        chosen += [recording.index_of(str(each)) for each in positions or [item]]
-    return list(dict.fromkeys(chosen))
+    return recording.select(channels)
 
 
 def _dropped(drop: str, count: int) -> list[int]:

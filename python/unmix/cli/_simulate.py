@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import logging
 import math
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,7 +14,7 @@ import typer
 from ..io import TABLES, check_output
 from ..sweep import DetectionSweep, RecoverySweep, simulate
 from ._batch_layout import Batch, BatchOption, to_batch_first
-from ._console import Force, Json, Quiet, Threads, print_table, progress_bar
+from ._console import Force, Json, Quiet, Threads, print_table, progress_bar, warn
 from ._inputs import Inputs
 
 app = typer.Typer(
@@ -68,7 +69,7 @@ def detect(
     if len(sizes) == 2 and all(map(str.isdecimal, sizes)):
         given: Any = tuple(map(int, sizes))
     else:
-        inputs = Inputs(channel, "h")
+        inputs = Inputs(channel, "h", threads=threads)
         paths, given = inputs.paths, inputs.arrays["h"]
         if batch is None and inputs.only_matrices and given.ndim > 2:
             raise ValueError(
@@ -165,20 +166,27 @@ def _axis(name: str, text: str) -> list[float]:
 
 
 @contextlib.contextmanager
-def _workers(scheduler: str | None, threads: int | None) -> Iterator[dict[str, Any]]:
+def _client(scheduler: str | None, quiet: bool) -> Iterator[Any]:
     if scheduler is None:
-        yield {"threads": threads}
+        yield None
         return
     try:
-        from distributed import Client
+        import distributed
     except ImportError:
         raise ValueError("--scheduler needs Dask: pip install 'unmix[dask]'") from None
-    with Client(scheduler) as client:
-        client.wait_for_workers(1)
-        yield {
-            "executor": client.get_executor(pure=False),
-            "threads": threads or sum(client.nthreads().values()),
-        }
+    with contextlib.ExitStack() as cleanup:
+        logging.disable()  # Dask logs a traceback for each failure that it also raises.
+        cleanup.callback(logging.disable, logging.NOTSET)
+        client = distributed.Client(scheduler)
+        cleanup.callback(_close, client)
+        if not (quiet or client.nthreads()):
+            warn(f"waiting for a worker to join {scheduler}")
+        yield client
+
+
+def _close(client: Any) -> None:
+    with contextlib.suppress(OSError):  # Its scheduler may be gone.
+        client.close(timeout=2)
 
 
 def _run(
@@ -198,8 +206,15 @@ def _run(
             check_output(path, suffixes, inputs=inputs, force=force)
     kept = output or plot
     checkpoint = None if kept is None else kept.with_name(f"{kept.name}.checkpoint")
-    with _workers(scheduler, threads) as workers, progress_bar("Simulating", quiet) as progress:
-        result = simulate(sweep, **options, **workers, checkpoint=checkpoint, progress=progress)
+    with _client(scheduler, quiet) as client, progress_bar("Simulating", quiet) as progress:
+        result = simulate(
+            sweep,
+            **options,
+            executor=client,
+            threads=threads,
+            checkpoint=checkpoint,
+            progress=progress,
+        )
     if output is not None:
         result.save(output)
     if plot is not None:

@@ -56,7 +56,7 @@ def command(
         raise ValueError("give either --examples or --density")
     if (snr_db is None) == (noise is None):
         raise ValueError("give either --snr-db or --noise")
-    inputs = Inputs(a, "A")
+    inputs = Inputs(a, "A", threads=threads)
     options: dict[str, Any] = {"kind": kind, "layers": layers, "two_step": two_step}
     network = Unfolded(inputs.arrays["A"], **options, tied=not untied, random_state=seed)
     if density is None:

@@ -1,10 +1,12 @@
 """Reading users' files and writing results. Each format's library is imported on first use."""
 
-from ._arrays import ARRAY_OUTPUTS, ArrayFile, write_arrays
-from ._atomic import check_output, replacing
+from ._arrays import ARRAY_OUTPUTS, COLUMN_MAJOR, ArrayFile, write_arrays
+from ._atomic import check_output, writing
+from ._audio import AUDIO
 from ._categories import Categories
-from ._columns import TextColumn
-from ._formats import AUDIO, IMAGES, IQ
+from ._clocks import ticks_evenly
+from ._images import IMAGES
+from ._radio import IQ
 from ._recording import Recording, type_by_name
 from ._recordings import (
     RECORDINGS,
@@ -13,12 +15,14 @@ from ._recordings import (
     read_recording,
     write_recording,
 )
+from ._table import Table, TextColumn
 from ._table_writer import write_table
-from ._tables import TABLES, Table, read_table
+from ._tables import TABLES, read_table
 
 __all__ = [
     "ARRAY_OUTPUTS",
     "AUDIO",
+    "COLUMN_MAJOR",
     "IMAGES",
     "IQ",
     "RECORDINGS",
@@ -33,9 +37,10 @@ __all__ = [
     "files_for",
     "read_recording",
     "read_table",
-    "replacing",
+    "ticks_evenly",
     "type_by_name",
     "write_arrays",
     "write_recording",
     "write_table",
+    "writing",
 ]

@@ -1,79 +1,79 @@
 """Named arrays in and out of files."""
 
-import contextlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ._atomic import replacing
-from ._formats import READERS, Loaders
+from ._atomic import writing
+from ._formats import READERS
+from ._images import write_png
+from ._radio import BART
+from ._source import Source, blaming
+from ._table import Table
 from ._table_writer import write_table
-from ._tables import TABLES, Table, read_table
+from ._tables import TABLES, read_table
 
 ARRAY_OUTPUTS = (".npz", ".mat", ".npy", *TABLES)
+COLUMN_MAJOR = (".mat", *BART)
 
 
-class ArrayFile:
+class ArrayFile(Source):
     """A file of arrays, given as ``path`` or ``path:name``. Nothing is ever unpickled."""
 
-    def __init__(self, source: str) -> None:
+    def __init__(self, source: str, threads: int | None = None) -> None:
         file, colon, name = source.rpartition(":")
         names_a_variable = colon and Path(file).suffix and not Path(source).exists()
-        self.path = Path(file if names_a_variable else source)
-        self._chosen = name if names_a_variable else None
+        super().__init__(
+            Path(file if names_a_variable else source), name if names_a_variable else None
+        )
+        self._threads = threads
         if not self.path.is_file():
             raise ValueError(f"there is no file {self.path}")
-        suffix = self.path.suffix.lower()
-        if suffix not in (*READERS, *TABLES):
+        self.suffix = self.path.suffix.lower()
+        if self.suffix not in (*READERS, *TABLES):
             raise ValueError(f"{self.path} must end in one of {', '.join((*READERS, *TABLES))}")
-        self.left_out: list[str] = []
         with blaming(self.path):
             self._loaders = (
-                self._table_loaders() if suffix in TABLES else READERS[suffix](self.path)
+                {self.chosen or self.path.stem: self._matrix}
+                if self.suffix in TABLES
+                else READERS[self.suffix](self)
             )
 
     @property
     def only_matrices(self) -> bool:
         """Whether vectors and scalars come as matrices, whose batch may lie either way."""
-        return self.path.suffix.lower() in (".mat", *TABLES)
+        return self.suffix in (*COLUMN_MAJOR, *TABLES)
 
-    def table(self, *, complete: bool = False) -> Table:
-        """The file as named columns. With ``complete``, a missing cell is refused."""
-        if self.path.suffix.lower() not in TABLES:
-            values = self.load(self.pick("x", "data"))
-            values = values[:, None] if values.ndim == 1 else values
-            if values.ndim != 2:
-                raise ValueError(
-                    f"{self.path} has shape {values.shape}; it must be [rows, columns]"
+    def table(self, *, is_matrix: bool = False) -> Table:
+        """The file as named columns."""
+        if self.suffix in TABLES:
+            with blaming(self.path):
+                return read_table(
+                    self.path, self.chosen, is_matrix=is_matrix, threads=self._threads
                 )
-            return Table(
-                [str(index) for index in range(values.shape[1])],
-                values,
-                list(range(1, len(values) + 1)),
-            )
-        with blaming(self.path):
-            table = read_table(self.path)
-            if self._chosen is not None:
-                column = [table.index_of(self._chosen)]
-                table = Table([self._chosen], table.values[:, column], table.lines)
-            if complete:
-                table.require_complete()
-        return table
+        values = self.load(self.pick("x", "data"))
+        values = values[:, None] if values.ndim == 1 else values
+        if values.ndim != 2:
+            raise ValueError(f"{self.path} has shape {values.shape}; it must be [rows, columns]")
+        names = [str(index) for index in range(values.shape[1])]
+        return Table(names, values, lines=range(1, len(values) + 1), left_out=self.left_out)
 
-    def _table_loaders(self) -> Loaders:
-        def load() -> NDArray[Any]:
-            table = self.table(complete=True)
-            self.left_out = table.left_out
-            return table.values
-
-        return {self._chosen or self.path.stem: load}
+    def _matrix(self) -> NDArray[Any]:
+        table = self.table(is_matrix=True)
+        table.require_complete()
+        self.left_out = table.left_out
+        return table.values
 
     def find(self, *names: str) -> str | None:
-        """The variable with one of these names, in any letter case."""
-        for name in names:
+        """The variable with one of these names, in any letter case, or a field of the struct."""
+        structs = {
+            name.rpartition(".")[0] for name in ([self.chosen] if self.chosen else self._loaders)
+        }
+        fields = [f"{struct}.{name}" for struct in structs for name in names if len(structs) == 1]
+        for name in (*fields, *names):
             if name in self._loaders:
                 return name
             matches = [held for held in self._loaders if held.lower() == name.lower()]
@@ -83,14 +83,14 @@ class ArrayFile:
 
     def pick(self, *usual_names: str) -> str:
         """The variable that the source named, or else the only one, or one with a usual name."""
-        if self._chosen is None and len(self._loaders) == 1:
+        if self.chosen is None and len(self._loaders) == 1:
             return next(iter(self._loaders))
-        wanted = usual_names if self._chosen is None else (self._chosen,)
+        wanted = usual_names if self.chosen is None else (self.chosen,)
         if name := self.find(*wanted):
             return name
         raise ValueError(
             f"{self.path} has no variable {wanted[0]!r}; it holds "
-            f"{', '.join(self._loaders) or 'nothing'}. Name one as {self.path}:NAME"
+            f"{', '.join(self._loaders) or 'no numbers'}. Name one as {self.path}:NAME"
         )
 
     def load(self, name: str, *, numbers: bool = True) -> NDArray[Any]:
@@ -102,44 +102,23 @@ class ArrayFile:
         return array
 
 
-@contextlib.contextmanager
-def blaming(path: Path) -> Iterator[None]:
-    """Turns whatever a reader raises into an error that names the file."""
-    try:
-        yield
-    except MemoryError:
-        raise
-    except Exception as error:  # Each library has its own errors for a damaged file.
-        if str(error).startswith("cannot read"):
-            raise
-        raise ValueError(f"cannot read {path}: {error}") from error
-
-
 def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
     """Write .npz or .mat atomically; a .npy, .png or table takes the first array alone."""
     suffix = path.suffix.lower()
+    first = next(iter(arrays.values()))
     if suffix in TABLES:
-        first = np.atleast_1d(next(iter(arrays.values())))
-        write_table(path, None, first.reshape(len(first), -1))
-        return
-    with replacing(path) as draft, draft.open("wb") as stream:
-        if suffix == ".npy":
-            np.save(stream, next(iter(arrays.values())))
-        elif suffix == ".png":
-            _write_png(stream, next(iter(arrays.values())))
-        elif suffix == ".npz":
-            np.savez(stream, **arrays)
-        else:
-            _write_mat(stream, arrays)
-
-
-def _write_png(stream: Any, image: NDArray[Any]) -> None:
-    """The modulus of a complex image, from 0, or a real one's whole range, as 0 to 255."""
-    import PIL.Image
-
-    levels = np.abs(image) if np.iscomplexobj(image) else image - image.min()
-    scaled = levels * (255 / levels.max()) if levels.max() > 0 else levels
-    PIL.Image.fromarray(np.rint(scaled).astype(np.uint8)).save(stream, "png")
+        rows = np.atleast_1d(first)
+        write_table(path, None, rows.reshape(len(rows), -1))
+    elif suffix == ".png":
+        write_png(path, first)
+    else:
+        with writing(path) as stream:
+            if suffix == ".npy":
+                np.save(stream, first)
+            elif suffix == ".npz":
+                np.savez(stream, **arrays)
+            else:
+                _write_mat(stream, arrays)
 
 
 def _write_mat(stream: object, arrays: Mapping[str, Any]) -> None:

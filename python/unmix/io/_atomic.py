@@ -1,9 +1,12 @@
 """Writing a file without ever losing one."""
 
 import contextlib
-import tempfile
+import io
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
+from typing import BinaryIO
+
+from .. import _core
 
 
 def check_output(
@@ -26,11 +29,24 @@ def check_output(
 
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """A scratch file of the same name, which becomes ``path`` once it is complete."""
-    target = path.resolve()
-    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".unmix-") as folder:
-        draft = Path(folder, path.name)
-        yield draft
-        if target.exists():
-            draft.chmod(target.stat().st_mode)
-        draft.replace(target)
+    """A draft of the same name, which becomes ``path`` once it is complete and on the disk."""
+    try:
+        with contextlib.closing(_core.Draft(path)) as draft:
+            yield draft.path
+            draft.commit()
+    except OSError as error:
+        # The draft is gone, and its name would only puzzle.
+        raise OSError(error.errno, error.strerror or str(error), str(path)) from None
+
+
+@contextlib.contextmanager
+def writing(path: Path) -> Iterator[BinaryIO]:
+    """A stream to the draft of ``path``, on which every failure to write raises."""
+    with replacing(path) as draft, _Stream(io.FileIO(draft, "w+")) as stream:
+        yield stream
+
+
+class _Stream(io.BufferedRandom):
+    def fileno(self) -> int:
+        """Given the descriptor, NumPy and Pillow write past this class and can miss a full disk."""
+        raise io.UnsupportedOperation("fileno")

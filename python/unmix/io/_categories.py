@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._cells import MISSING, looks_numeric
-from ._columns import TextColumn
+from ._table import TextColumn
 
 # A category with fewer rows would pass an outlier off as an effect, and each costs a column.
 _FEWEST_ROWS = 3

@@ -1,125 +1,133 @@
-"""From rows of cells to the columns that hold numbers, and those that hold text."""
+"""Joins a table's blocks, and says what is left out of it."""
 
-import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ._cells import MISSING, Rows, looks_numeric, number_in
-from ._header import split_table
-
-_TRUTHS = {"false": 0.0, "true": 1.0}
-_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
-
-
-@dataclass(eq=False)
-class TextColumn:
-    name: str
-    cells: NDArray[np.object_]
-
-    def __str__(self) -> str:
-        return f"the text column {self.name!r}"
+from ._blocks import Block, BlockReader
+from ._cells import is_text, is_word, number_in
+from ._table import Table, TextColumn
+from ._totals import first_summary_row
 
 
-class NumberColumns:
-    def __init__(self, rows: Rows) -> None:
-        names, body, skipped = split_table(rows)
-        self.width = len(names)
-        self.lines = [number for number, _ in body]
-        self.left_out = [f"{skipped} line(s) above the table"] if skipped else []
-        cells = list(zip(*(row for _, row in body), strict=True))
-        self.decimal_comma = _has_decimal_commas(cells)
-        self.kept: dict[int, str] = {}
-        self.texts: dict[int, TextColumn] = {}
-        self.empty: list[int] = []
-        columns = []
-        for index, (name, column) in enumerate(zip(names, cells, strict=True)):
-            label = name or f"column {index + 1}"
-            values = _numbers(column, self.decimal_comma, label, self.lines)
-            if values is None:
-                self.texts[index] = TextColumn(label, np.array(column, object))
-                self.left_out.append(str(self.texts[index]))
-            elif np.isnan(values).all():
-                self.empty.append(index)
-                self.left_out += [f"the empty column {label!r}"] * bool(name)
-            elif index == 0 and not name and any(names) and _are_row_numbers(values):
-                self.left_out.append("the row numbers")
+class Columns:
+    def __init__(self, reader: BlockReader, blocks: Iterable[Block], expected_rows: int) -> None:
+        self.reader = reader
+        #: For each column of numbers, the cells that could not be read, by row.
+        self.unread: dict[int, dict[int, str]] = defaultdict(dict)
+        self._numbers: NDArray[Any] = np.empty((len(reader.numbers), expected_rows))
+        self._texts: list[list[Any]] = [[] for _ in reader.texts]
+        self._ragged: list[tuple[int, list[str]]] = []
+        self._rows, length, lines = 0, 0, []
+        for block in blocks:
+            self._ragged += [(length + line, row) for line, row in block.ragged]
+            for line, row in self._ragged:
+                # Words of another width are notes, if no row follows them.
+                if reader.layout.is_data(row) or np.any(length + block.lines[-1:] > line):
+                    raise ValueError(
+                        f"line {line} has {len(row)} cell(s), and the others have "
+                        f"{reader.layout.width}"
+                    )
+            lines.append(length + block.lines)
+            length += block.length
+            self._append(block)
+        self._lines = np.concatenate(lines)
+
+    def _append(self, block: Block) -> None:
+        first, end = self._rows, self._rows + len(block.lines)
+        kind, room = np.result_type(self._numbers, block.numbers), self._numbers.shape[1]
+        if end > room or kind != self._numbers.dtype:
+            earlier = self._numbers[:, :first]
+            self._numbers = np.empty((len(earlier), room if end <= room else end + end // 2), kind)
+            self._numbers[:, :first] = earlier
+        self._numbers[:, first:end] = block.numbers
+        for slot, row, cell in block.unread:
+            self.unread[slot][first + row] = cell
+        for pieces, piece in zip(self._texts, block.texts, strict=True):
+            pieces.append(piece)
+        self._rows = end
+
+    def table(self, path: Path, *, is_matrix: bool) -> Table:
+        """A bare matrix keeps a last row that adds up the others, as a design may call for one."""
+        layout = self.reader.layout
+        labels = [name or f"column {j + 1}" for j, name in enumerate(layout.names)]
+        is_bare = is_matrix and not (any(layout.names) or self._texts or self.unread)
+        below = [] if is_bare else self._cut_below()
+        rows = slice(self._rows)
+        texts = {
+            j: TextColumn(labels[j], pieces, rows)
+            for j, pieces in zip(self.reader.texts, self._texts, strict=True)
+        }
+        table = Table([], self._numbers, lines=self._lines[rows], left_out=[*layout.left_out])
+        for slot, j in enumerate(self.reader.numbers):
+            values = self._numbers[slot, rows]
+            unread = {row: cell for row, cell in self.unread[slot].items() if row < self._rows}
+            if unread and len(unread) > np.sum(~np.isnan(values)) and is_text([*unread.values()]):
+                cells = [
+                    unread.get(row, "" if np.isnan(each) else f"{each:g}")
+                    for row, each in enumerate(values)
+                ]
+                texts[j] = TextColumn(labels[j], [cells], rows)
+            elif not unread and np.isnan(values[:1]).all() and np.isnan(values).all():
+                table.left_out += [f"the empty column {labels[j]!r}"] * bool(layout.names[j])
+            elif j == 0 and not layout.names[0] and any(layout.names) and _are_row_numbers(values):
+                table.left_out.append("the row numbers")
             else:
-                self.kept[index] = label
-                columns.append(values)
-        if not columns:
+                if unread:
+                    table.faults[len(table.names)] = (
+                        f"cannot read {path}: {self._fault(labels[j], unread)}"
+                    )
+                if slot > len(table.names):  # In place, as the table may fill half the memory
+                    self._numbers[len(table.names), rows] = values
+                table.names.append(labels[j])
+        if not table.names:
             raise ValueError("it has no column of numbers")
-        self.values: NDArray[Any] = np.stack(columns, axis=1)
-        if not any(names):
-            _refuse_a_header_of_numbers(self.values, self.lines[0])
+        table.values = self._numbers[: len(table.names), rows].T
+        table.texts = [texts[j] for j in sorted(texts)]
+        table.amounts = [labels[j] for j in self.reader.amounts]
+        table.left_out += [*map(str, table.texts), *below]
+        return table
+
+    def _cut_below(self) -> list[str]:
+        """Leaves out the notes and the totals under the table, and returns what to say of them."""
+
+        def has_word(row: int) -> bool:
+            return any(is_word(cells[row]) for cells in self.unread.values() if row in cells)
+
+        notes = len(self._ragged)
+        while (
+            self._rows > 1
+            and has_word(last := self._rows - 1)
+            and np.isnan(self._numbers[:, last]).all()
+        ):
+            self._rows, notes = last, notes + 1
+        said = []
+        first = first_summary_row(self._numbers[:, : self._rows], has_word, bool(self._texts))
+        if first is not None:
+            said.append(f"line {self._lines[first]}, which holds totals or averages")
+            self._rows, notes = first, notes + self._rows - first - 1
+        return said + [f"{notes} line(s) below the table"] * bool(notes)
+
+    def _fault(self, name: str, unread: dict[int, str]) -> str:
+        row, mark = min(unread), self.reader.decimal_mark
+        if number_in(unread[row], "." if mark == "," else ",") is None:
+            why = "which is not a plain number"
+        elif mark is None:
+            why = (
+                "whose comma could mark decimals or thousands; save it with decimal points and "
+                "no grouping"
+            )
+        else:
+            why = f"but other numbers have decimal {'commas' if mark == ',' else 'points'}"
+        return f"line {self._lines[row]} has {unread[row]!r} in column {name!r}, {why}"
 
 
 def _are_row_numbers(values: NDArray[Any]) -> bool:
     """They rise, unless the rows were shuffled."""
-    whole = np.array_equal(values, values.round())
-    return bool(np.all(np.diff(values) > 0) or (whole and len(np.unique(values)) == len(values)))
-
-
-def _refuse_a_header_of_numbers(values: NDArray[Any], line: int) -> None:
-    """Such as wavelengths: they rise, and are far from all below them."""
-    first, rest = values[0].real, abs(values[1:])
-    if (
-        min(len(first), len(rest) // 5) > 1
-        and np.all(np.diff(first) > 0)
-        and np.all(first > 10 * rest.max(axis=0))
-    ):
-        raise ValueError(
-            f"line {line} looks like a header of numbers; start it with '# ' if it is one, "
-            "or put a header above it"
-        )
-
-
-def _has_decimal_commas(columns: Sequence[Sequence[str]]) -> bool:
-    with_commas = [
-        cell
-        for column in columns
-        if "," in "".join(column)
-        for cell in column
-        if "," in cell and looks_numeric(cell)
-    ]
-    if with_commas and all(map(_GROUPED.fullmatch, with_commas)):
-        raise ValueError(
-            f"the comma in {with_commas[0]!r} could mark decimals or thousands; save it with "
-            "decimal points and no grouping"
-        )
-    return bool(with_commas)
-
-
-def _numbers(
-    cells: Sequence[str], decimal_comma: bool, name: str, lines: list[int]
-) -> NDArray[Any] | None:
-    """None if the column is text."""
-    if decimal_comma:
-        for line, cell in zip(lines, cells, strict=True):
-            if "." in cell and number_in(cell) is not None:
-                raise ValueError(f"line {line} has {cell!r}, but other numbers have decimal commas")
-        cells = [cell.replace(",", ".") for cell in cells]
-    try:
-        if "_" not in "".join(cells):
-            return np.array(cells, float)
-    except ValueError:
-        pass
-    words = {cell.lower() for cell in cells} - MISSING
-    if words <= _TRUTHS.keys():
-        return np.array([_TRUTHS.get(cell.lower(), np.nan) for cell in cells])
-    values = [np.nan if cell.lower() in MISSING else number_in(cell) for cell in cells]
-    unread = [index for index, value in enumerate(values) if value is None]
-    if unread and 2 * len(unread) > sum(cell.lower() not in MISSING for cell in cells):
-        unread = [index for index in unread if re.fullmatch(r"[^\w#]?[\d\s.,']+\W?", cells[index])]
-        if 2 * len(unread) <= len(cells):
-            return None
-    if unread:
-        raise ValueError(
-            f"line {lines[unread[0]]} has {cells[unread[0]]!r} in column {name!r}, which is not "
-            "a plain number"
-        )
-    numbers = np.array(values, complex)
-    return numbers if numbers.imag.any() else numbers.real
+    if np.all(values[1:] > values[:-1]):
+        return True
+    return np.array_equal(values, values.round()) and len(np.unique(values)) == len(values)

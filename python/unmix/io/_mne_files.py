@@ -4,10 +4,10 @@ from pathlib import Path
 from typing import Any
 
 from .._mne import channels_of
-from ._arrays import blaming
 from ._atomic import replacing
 from ._limits import require_within_limit
 from ._recording import Recording, type_by_name
+from ._source import blaming
 
 
 def is_mne_file(path: Path) -> bool:
@@ -34,7 +34,7 @@ def read_through_mne(path: Path) -> Recording:
     data = channels_of(raw).ch_names
     used = [name for name in data if types[raw.ch_names.index(name)] not in ("eog", "ecg")] or data
     recording = Recording(
-        raw.ch_names, values, [], [], [path], raw.info["sfreq"], types=types, raw=raw
+        raw.ch_names, values, [path], raw.info["sfreq"], suffix=".fif", types=types, raw=raw
     )
     recording.units = [mne.defaults.DEFAULTS["si_units"].get(kind, "") for kind in types]
     recording.unused = {
@@ -54,17 +54,8 @@ def write_fif(path: Path, recording: Recording, keeps_scale: bool) -> None:
     import mne
 
     with mne.use_log_level("error"), replacing(path) as draft:
-        raw = _as_raw(recording, keeps_scale)
-        # Past 2 GB, FIF continues in further files, which must arrive before the first.
-        _, *parts = raw.save(
-            draft, fmt="double" if recording.raw.orig_format == "double" else "single"
-        )
-        moves = {part: path.resolve().with_name(part.name) for part in map(Path, parts)}
-        for target in moves.values():
-            if target.exists():
-                raise ValueError(f"{path} would continue in {target}, which exists; remove it")
-        for part, target in moves.items():
-            part.replace(target)
+        precision = "double" if recording.raw.orig_format == "double" else "single"
+        _as_raw(recording, keeps_scale).save(draft, fmt=precision)  # Past 2 GB, in several files
 
 
 def _as_raw(recording: Recording, keeps_scale: bool) -> Any:

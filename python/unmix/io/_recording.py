@@ -2,13 +2,14 @@
 
 import dataclasses
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ._tables import Table
+from ._table import Table
 
 
 @dataclasses.dataclass
@@ -18,7 +19,13 @@ class Recording(Table):
     paths: list[Path] = dataclasses.field(default_factory=list)
     rate: float | None = None
     image_shape: tuple[int, ...] | None = None
-    times: tuple[str, NDArray[Any]] | None = None
+    image_depth: np.dtype[Any] | None = None
+    suffix: str = ".npy"
+    """Of the format that results take by default."""
+    clocks: dict[str, NDArray[Any]] = dataclasses.field(default_factory=dict)
+    """The columns that count time, which a table of results repeats."""
+    restarts: Sequence[int] | NDArray[np.intp] = ()
+    """The first sample after each pause."""
     transposed: bool = False
     """Whether its file has a channel a row."""
     types: list[str] = dataclasses.field(default_factory=list)

@@ -4,27 +4,30 @@ import dataclasses
 import itertools
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ._arrays import ArrayFile, write_arrays
-from ._atomic import replacing
-from ._edf import describe_edf, write_edf
-from ._formats import AUDIO, EDF, IMAGES
+from ._audio import AUDIO, write_audio
+from ._clocks import counts_time
+from ._edf import EDF, read_edf_recording
+from ._edf_writer import write_edf
+from ._images import IMAGES, TIFF, read_picture, write_png, write_tiff
 from ._mne_files import is_mne_file, read_through_mne, write_fif
 from ._recording import Recording
+from ._source import blaming
 from ._table_writer import write_table
-from ._tables import TABLES, Table
+from ._tables import TABLES
 
-RECORDINGS = (*AUDIO, *EDF, ".fif", ".png", *TABLES, ".npy", ".npz", ".mat")
+RECORDINGS = (*AUDIO, *EDF, ".fif", ".png", *TIFF, *TABLES, ".npy", ".npz", ".mat")
 
 
-def read_recording(sources: Sequence[str], *, transposed: bool = False) -> Recording:
+def read_recording(
+    sources: Sequence[str], *, transposed: bool = False, threads: int | None = None
+) -> Recording:
     """One file of channels, or several whose channels are set side by side."""
     first, *others = parts = [
-        (_read_rows if transposed else _read_one)(source) for source in sources
+        (_read_rows if transposed else _read_one)(source, threads) for source in sources
     ]
     if not others:
         return first
@@ -36,7 +39,7 @@ def read_recording(sources: Sequence[str], *, transposed: bool = False) -> Recor
             )
             raise ValueError(f"the {kind} differ: {found}")
     length = min(len(part.values) for part in parts)
-    offsets = itertools.accumulate((len(part.names) for part in parts), initial=0)
+    offsets = [*itertools.accumulate((len(part.names) for part in parts), initial=0)]
     cut = [
         f"the last {len(part.values) - length} samples of {part.paths[0]}"
         for part in parts
@@ -52,7 +55,14 @@ def read_recording(sources: Sequence[str], *, transposed: bool = False) -> Recor
         values=np.hstack([part.values[:length] for part in parts]),
         left_out=[note for part in parts for note in part.left_out] + cut,
         paths=[part.paths[0] for part in parts],
-        times=None,
+        image_depth=first.image_depth and np.result_type(*(part.image_depth for part in parts)),
+        clocks={},
+        restarts=sorted({each for part in parts for each in part.restarts if each < length}),
+        faults={
+            offset + index: why
+            for part, offset in zip(parts, offsets, strict=False)
+            for index, why in part.faults.items()
+        },
         types=[],
         unused={
             offset + index: why
@@ -65,51 +75,75 @@ def read_recording(sources: Sequence[str], *, transposed: bool = False) -> Recor
     )
 
 
-def _read_rows(source: str) -> Recording:
+def _read_rows(source: str, threads: int | None) -> Recording:
     if is_mne_file(Path(source)) or Path(source).suffix.lower() in (*AUDIO, *IMAGES, *EDF):
         raise ValueError(f"{source} says which its channels are; leave out --transpose")
-    file = ArrayFile(source)
-    table = file.table(complete=True)
+    file = ArrayFile(source, threads)
+    table = file.table(is_matrix=True)
+    table.require_readable(table.faults)
     names = [str(index) for index in range(len(table.values))]
-    return Recording(names, table.values.T, [], table.left_out, [file.path], transposed=True)
+    return Recording(
+        names,
+        table.values.T,
+        [file.path],
+        suffix=_written_as(file),
+        transposed=True,
+        left_out=table.left_out,
+    )
 
 
-def _read_one(source: str) -> Recording:
+def _read_one(source: str, threads: int | None) -> Recording:
     if is_mne_file(Path(source)):
         return read_through_mne(Path(source))
-    file = ArrayFile(source)
-    suffix = file.path.suffix.lower()
-    if suffix in TABLES:
-        return _without_times(file.table(complete=True), file.path)
-    values = file.load(file.pick("x", "data"))
-    if suffix in IMAGES:
-        return Recording(
-            ["0"], values.reshape(-1, 1), [], paths=[file.path], image_shape=values.shape
-        )
-    values = values[:, None] if values.ndim == 1 else values
-    if values.ndim != 2:
-        raise ValueError(f"{file.path} has shape {values.shape}; it must be [samples, channels]")
+    file = ArrayFile(source, threads)
+    if file.suffix in (*EDF, *IMAGES):
+        with blaming(file.path):
+            return read_edf_recording(file) if file.suffix in EDF else _read_pages(file.path)
+    table = file.table()
     recording = Recording(
-        [str(index) for index in range(values.shape[1])], values, [], paths=[file.path]
+        **vars(table), paths=[file.path], rate=file.rate, suffix=_written_as(file)
     )
-    if suffix in AUDIO:
-        import soundfile
-
-        recording.rate = soundfile.info(file.path).samplerate
-    elif suffix in EDF:
-        describe_edf(recording)
+    if file.suffix in TABLES and len(table.names) > 1:
+        _set_aside_what_is_no_signal(recording)
     return recording
 
 
-def _without_times(table: Table, path: Path) -> Recording:
-    """A first column that always rises is the clock, not a channel."""
-    recording = Recording(table.names, table.values, table.lines, table.left_out, [path])
-    steps = np.diff(table.values[:, 0].real)
-    if len(table.names) > 1 and len(steps) > 8 and steps.min() > 0:
-        recording.times = table.names[0], table.values[:, 0].real
-        recording.names, recording.values = table.names[1:], table.values[:, 1:]
-        recording.left_out.append(f"{table.names[0]!r}, which counts time")
-    return recording
+def _written_as(file: ArrayFile) -> str:
+    return file.suffix if file.suffix in RECORDINGS else ".npy"
+
+
+def _read_pages(path: Path) -> Recording:
+    """Each page is a channel."""
+    levels, depth = read_picture(path)
+    names = [str(index) for index in range(len(levels))]
+    return Recording(
+        names,
+        levels.reshape(len(levels), -1).T,
+        [path],
+        image_shape=levels.shape[1:],
+        image_depth=depth,
+        suffix=".png",
+    )
+
+
+def _set_aside_what_is_no_signal(table: Recording) -> None:
+    """A first column that always rises is the table's clock, and positions do not count it."""
+    first = table.values[:, 0].real
+    if len(first) > 9 and np.all(first[1:] > first[:-1]):
+        table.clocks[table.names[0]] = first
+        table.left_out.append(f"{table.names[0]!r}, which counts time")
+        table.names, table.values = table.names[1:], table.values[:, 1:]
+        table.faults = {index - 1: why for index, why in table.faults.items()}
+    for index, (name, column) in enumerate(zip(table.names, table.values.T, strict=True)):
+        if name in table.amounts:
+            table.unused[index] = "holds money or percentages"
+        elif 2 * np.count_nonzero(np.isnan(column)) > len(column):
+            table.unused[index] = "is mostly empty"
+        elif counts_time(column):
+            table.unused[index] = "counts time"
+            table.clocks[name] = column.real
+    if len(table.unused) == len(table.names):
+        table.unused = {}
 
 
 def files_for(path: Path, channels: int) -> list[Path]:
@@ -121,7 +155,7 @@ def files_for(path: Path, channels: int) -> list[Path]:
 
 def check_writable(path: Path, recording: Recording) -> None:
     suffix = path.suffix.lower()
-    if suffix == ".png" and recording.image_shape is None:
+    if suffix in IMAGES and recording.image_shape is None:
         raise ValueError(f"{path} is an image, but the inputs are not")
     if suffix == ".fif" and recording.raw is None:
         raise ValueError(f"{path} is written only from one FIF, EEGLAB or BrainVision file")
@@ -129,7 +163,7 @@ def check_writable(path: Path, recording: Recording) -> None:
         raise ValueError(
             f"{path} needs a whole number of samples a second, not {recording.rate:g}; write .fif"
         )
-    if suffix in (*AUDIO, *EDF, ".png") and np.isnan(recording.values).any():
+    if suffix in (*AUDIO, *EDF) and np.isnan(recording.values).any():
         raise ValueError(f"the data have missing values, which {path} cannot hold; write .npy")
     if suffix in (*AUDIO, *EDF) and (recording.rate is None or np.iscomplexobj(recording.values)):
         raise ValueError(f"{path} needs real signals and their rate; give --rate, or write .npy")
@@ -138,14 +172,18 @@ def check_writable(path: Path, recording: Recording) -> None:
 def write_recording(path: Path, recording: Recording, *, keeps_scale: bool) -> None:
     """Unless it ``keeps_scale``, each channel of audio is brought to just under full scale."""
     suffix, values = path.suffix.lower(), recording.values
-    if suffix == ".png":
-        for file, channel in zip(files_for(path, values.shape[1]), values.T, strict=True):
-            write_arrays(file, {"x": channel.reshape(recording.image_shape or -1)})
+    if suffix in IMAGES:
+        pages = values.T.reshape(-1, *recording.image_shape or ())
+        depth = recording.image_depth if keeps_scale else None
+        if suffix in TIFF:
+            write_tiff(path, pages, depth)
+        else:
+            for file, page in zip(files_for(path, len(pages)), pages, strict=True):
+                write_png(file, page, depth)
     elif suffix in AUDIO:
         peaks = np.maximum(abs(values).max(axis=0), 1e-30) / 0.9
-        _write_audio(
-            path, values / (max(peaks.max() * 0.9, 1) if keeps_scale else peaks), recording.rate
-        )
+        scale = max(peaks.max() * 0.9, 1) if keeps_scale else peaks
+        write_audio(path, values / scale, round(recording.rate or 0))
     elif suffix == ".fif":
         write_fif(path, recording, keeps_scale)
     elif suffix in EDF:
@@ -153,27 +191,11 @@ def write_recording(path: Path, recording: Recording, *, keeps_scale: bool) -> N
     elif recording.transposed:
         write_arrays(path, {"x": values.T})
     elif suffix in TABLES:
-        clock = [recording.times] if recording.times else []
-        columns = [*(times for _, times in clock), *values.T]
+        clocks = {
+            name: each for name, each in recording.clocks.items() if name not in recording.names
+        }
         write_table(
-            path, [*(name for name, _ in clock), *recording.names], zip(*columns, strict=True)
+            path, [*clocks, *recording.names], zip(*clocks.values(), *values.T, strict=True)
         )
     else:
         write_arrays(path, {"x": values})
-
-
-def _write_audio(path: Path, values: NDArray[Any], rate: float | None) -> None:
-    import soundfile
-
-    subtype = {".wav": "FLOAT", ".flac": "PCM_24"}.get(path.suffix.lower())
-    try:
-        with (
-            replacing(path) as draft,
-            soundfile.SoundFile(draft, "w", round(rate or 0), values.shape[1], subtype) as file,
-        ):
-            for first in range(0, len(values), 4096):  # The Vorbis encoder crashes on long blocks
-                file.write(values[first : first + 4096])
-    except soundfile.LibsndfileError as error:
-        raise ValueError(
-            f"cannot write {values.shape[1]} channels to {path}: {error.error_string}"
-        ) from None

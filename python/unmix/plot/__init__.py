@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from ..io import replacing
+from ..io import writing
 
 
 def error_rate_curves(
@@ -75,7 +75,8 @@ def images(path: Path, values: NDArray[Any], shape: tuple[int, ...]) -> None:
 
 def from_0_to_1(values: NDArray[Any]) -> NDArray[Any]:
     """Each column, stretched to that range."""
-    scaled: NDArray[Any] = (values - values.min(axis=0)) / np.maximum(np.ptp(values, axis=0), 1e-30)
+    shifted = values - np.nanmin(values, axis=0)
+    scaled: NDArray[Any] = shifted / np.maximum(np.nanmax(shifted, axis=0), 1e-30)
     return scaled
 
 
@@ -106,5 +107,5 @@ def fitted_values(path: Path, observed: NDArray[Any], fitted: NDArray[Any], name
 
 
 def save(figure: Figure, path: Path, dpi: int = 200) -> None:
-    with replacing(path) as draft:
-        figure.savefig(draft, dpi=dpi)
+    with writing(path) as stream:
+        figure.savefig(stream, dpi=dpi, format=path.suffix[1:].lower())

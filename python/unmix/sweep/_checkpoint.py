@@ -2,7 +2,7 @@
 
 import json
 import math
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -36,18 +36,11 @@ class PointState:
 
 
 def save(path: Path, settings: dict[str, Any], states: list[PointState]) -> None:
-    from ..io import replacing
+    from ..io import writing
 
-    with replacing(path) as draft:
-        draft.write_text(
-            json.dumps(
-                {
-                    "unmix_sweep_version": _VERSION,
-                    "settings": settings,
-                    "points": [*map(asdict, states)],
-                }
-            )
-        )
+    saved = {"unmix_sweep_version": _VERSION, "settings": settings, "points": [*map(vars, states)]}
+    with writing(path) as stream:
+        stream.write(json.dumps(saved).encode())
 
 
 def load(path: Path, settings: dict[str, Any], sweep: Sweep) -> list[PointState]:

@@ -28,13 +28,15 @@ class SweepResult:
         """Write .json, or a table such as .csv, atomically."""
         import json
 
-        from ..io import replacing, write_table
+        from ..io import write_table, writing
 
         if Path(path).suffix.lower() != ".json":
             write_table(Path(path), list(self.rows[0]), (list(row.values()) for row in self.rows))
             return
-        with replacing(Path(path)) as draft:
-            draft.write_text(json.dumps({"settings": self.settings, "rows": self.rows}, indent=1))
+        with writing(Path(path)) as stream:
+            stream.write(
+                json.dumps({"settings": self.settings, "rows": self.rows}, indent=1).encode()
+            )
 
     def plot(self, path: str | os.PathLike[str]) -> None:
         """Draw .pdf, .svg or .png: curves, or the phase transition if rate and density vary."""

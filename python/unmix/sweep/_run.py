@@ -1,24 +1,26 @@
-"""Deals chunks out to an executor, and sums them in an order that does not depend on it."""
+"""Runs a sweep: deals its chunks out, and keeps its checkpoint."""
 
 import contextlib
 import os
+import queue
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-
-import numpy as np
-from numpy.typing import NDArray
 
 from .._arguments import Progress, as_count, as_seed, thread_limit
 from . import _checkpoint
 from ._checkpoint import PointState
+from ._chunks import Chunk
 from ._result import SweepResult
-from ._sweeps import Key, Point, Sweep
+from ._schedule import Schedule
+from ._sweeps import Sweep
 
 if TYPE_CHECKING:
-    from concurrent.futures import Executor, Future
+    from ._workers import Workers
 
 _SECONDS_BETWEEN_SAVES = 2
+_SECONDS_BETWEEN_LOOKS = 0.2
 
 
 def simulate(
@@ -27,7 +29,7 @@ def simulate(
     errors: int = 200,
     trials: int | None = None,
     random_state: int | None = 0,
-    executor: "Executor | None" = None,
+    executor: Any = None,
     threads: int | None = None,
     checkpoint: str | os.PathLike[str] | None = None,
     progress: Progress | None = None,
@@ -39,25 +41,29 @@ def simulate(
         errors: A point stops once every method has got this many vectors or signals wrong.
         trials: Or after this many: by default a million vectors, or a thousand signals.
         random_state: The seed.
-        executor: Any ``concurrent.futures.Executor``; by default, threads.
-        threads: How many chunks run at once; by default, this machine's cores. Set it to the size
-            of a cluster.
+        executor: Any ``concurrent.futures.Executor``, or a Dask client; by default, threads.
+        threads: How many chunks run at once; by default, as many as this process has cores, or as
+            Dask's workers have threads. With another executor, set it to that one's size.
         checkpoint: A file that keeps the progress. If it is there, the sweep resumes from it.
         progress: Called with ``(done, total)`` on this thread.
     """
-    from concurrent.futures import ThreadPoolExecutor
+    from ._workers import workers_for
 
-    workers = thread_limit(threads, progress) or os.cpu_count() or 1
+    thread_limit(threads, progress)
     budget = sweep.default_trials if trials is None else as_count("trials", trials, most=2**62)
-    run = _Run(
-        sweep, as_count("errors", errors, most=2**62), budget, as_seed(random_state), checkpoint
-    )
-    with (
-        ThreadPoolExecutor(workers)
-        if executor is None
-        else contextlib.nullcontext(executor) as pool
-    ):
-        run.finish(pool, 2 * workers if executor is not None else workers, progress)
+    errors, seed = as_count("errors", errors, most=2**62), as_seed(random_state)
+    settings = sweep.settings() | {"errors": errors, "trials": budget, "seed": seed}
+    path = None if checkpoint is None else Path(checkpoint)
+    states = [PointState() for _ in sweep.points]
+    if path is not None and path.exists():
+        states = _checkpoint.load(path, settings, sweep)
+
+    def save() -> None:
+        if path is not None and any(state.chunks for state in states):
+            _checkpoint.save(path, settings, states)
+
+    with workers_for(sweep, executor, threads) as workers:
+        _finish(sweep, Schedule(sweep, states, errors, budget, seed), workers, save, progress)
     rows = [
         {
             **point,
@@ -66,91 +72,46 @@ def simulate(
             **sweep.figures(sums, state.trials),
             **state.predicted,
         }
-        for point, state in zip(sweep.points, run.states, strict=True)
+        for point, state in zip(sweep.points, states, strict=True)
         for method, sums in zip(sweep.methods, state.sums, strict=True)
     ]
-    return SweepResult(rows, run.settings)
+    return SweepResult(rows, settings)
 
 
-def _run_chunk(sweep: Sweep, key: Key, trials: int) -> tuple[NDArray[np.float64], Point]:
-    sums = sweep.run_chunk(key, trials)
-    return sums, sweep.predict(sweep.points[key[1]]) if key[2] == 0 else {}
+def _finish(
+    sweep: Sweep,
+    schedule: Schedule,
+    workers: "Workers",
+    save: Callable[[], None],
+    progress: Progress | None,
+) -> None:
+    under_way: dict[Any, Chunk] = {}
+    finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
 
+    def start(chunk: Chunk, *, with_sweep: bool = False) -> None:
+        future = workers.submit(chunk, sweep if with_sweep else None)
+        under_way[future] = chunk
+        future.add_done_callback(finished.put)
 
-class _Run:
-    def __init__(
-        self,
-        sweep: Sweep,
-        errors: int,
-        budget: int,
-        seed: int,
-        checkpoint: str | os.PathLike[str] | None,
-    ) -> None:
-        self.sweep, self.errors, self.budget, self.seed = sweep, errors, budget, seed
-        self.settings = sweep.settings() | {"errors": errors, "trials": budget, "seed": seed}
-        self.path = None if checkpoint is None else Path(checkpoint)
-        self.states = [PointState() for _ in sweep.points]
-        if self.path is not None and self.path.exists():
-            self.states = _checkpoint.load(self.path, self.settings, sweep)
-        self.asked = [(state.chunks, state.trials) for state in self.states]
-        self.arrived: dict[tuple[int, int], tuple[int, NDArray[np.float64], Point]] = {}
-
-    def share_done(self, point: int) -> float:
-        state = self.states[point]
-        fewest = min((sums[self.sweep.wrong_column] for sums in state.sums), default=0)
-        return min(max(fewest / self.errors, state.trials / self.budget), 1)
-
-    def next_chunk(self) -> tuple[Key, int] | None:
-        """Of the open point with the fewest under way, since a point may end at any chunk."""
-        waiting = [
-            point
-            for point, (_, trials) in enumerate(self.asked)
-            if trials < self.budget and self.share_done(point) < 1
-        ]
-        if not waiting:
-            return None
-        point = min(waiting, key=lambda each: self.asked[each][0] - self.states[each].chunks)
-        chunk, trials = self.asked[point]
-        size = min(
-            self.sweep.first_chunk << min(chunk, 20), self.sweep.longest_chunk, self.budget - trials
-        )
-        self.asked[point] = chunk + 1, trials + size
-        return (self.seed, point, chunk), size
-
-    def absorb(self, point: int) -> None:
-        while self.share_done(point) < 1 and (point, self.states[point].chunks) in self.arrived:
-            state = self.states[point]
-            size, sums, predicted = self.arrived.pop((point, state.chunks))
-            total = (sums + (state.sums or 0)).tolist()
-            # One assignment, so that Ctrl-C never leaves half a chunk counted.
-            self.states[point] = PointState(
-                state.chunks + 1, state.trials + size, total, state.predicted | predicted
-            )
-
-    def finish(self, executor: "Executor", window: int, progress: Progress | None) -> None:
-        from concurrent.futures import FIRST_COMPLETED, wait
-
-        flying: dict[Future[Any], tuple[Key, int]] = {}
-        points, saved = range(len(self.states)), time.monotonic()
-        try:
-            while min(map(self.share_done, points)) < 1:
-                while len(flying) < window and (chunk := self.next_chunk()):
-                    flying[executor.submit(_run_chunk, self.sweep, *chunk)] = chunk
-                for future in wait(flying, return_when=FIRST_COMPLETED).done:
-                    (_, point, index), size = flying.pop(future)
-                    sums, predicted = future.result()
-                    self.arrived[point, index] = size, sums, predicted
-                    self.absorb(point)
-                if time.monotonic() > saved + _SECONDS_BETWEEN_SAVES:
-                    self.save()
-                    saved = time.monotonic()
-                if progress is not None:
-                    progress(int(1000 * sum(map(self.share_done, points))), 1000 * len(points))
-        finally:
-            for future in flying:
-                future.cancel()
-            self.save()
-
-    def save(self) -> None:
-        if self.path is not None and any(state.chunks for state in self.states):
-            _checkpoint.save(self.path, self.settings, self.states)
+    next_save = time.monotonic() + _SECONDS_BETWEEN_SAVES
+    try:
+        while schedule.done < schedule.total:
+            window = workers.window()
+            while len(under_way) < window and (chunk := schedule.next_chunk()):
+                start(chunk)
+            with contextlib.suppress(queue.Empty):
+                future = finished.get(timeout=_SECONDS_BETWEEN_LOOKS)
+                chunk = under_way.pop(future)
+                if (outcome := workers.result(future)) is None:
+                    start(chunk, with_sweep=True)
+                else:
+                    schedule.absorb(chunk, outcome)
+                    if progress is not None:
+                        progress(schedule.done, schedule.total)
+            if (now := time.monotonic()) > next_save:
+                save()
+                # A grid of many points is slow to save, and gets a twentieth of the time at most.
+                next_save = now + max(_SECONDS_BETWEEN_SAVES, 20 * (time.monotonic() - now))
+    finally:
+        save()
+        workers.cancel([*under_way])

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .. import _core
-from .._arguments import as_array, as_choice, as_count, as_real_array
+from .._arguments import Progress, as_array, as_choice, as_count, as_real_array, to_numpy
 from .._constellation import Constellation, constellation
 from .._detect import native_options
 from .._priors import BernoulliGaussian
@@ -63,7 +63,7 @@ class DetectionSweep:
         methods: str | Sequence[str] = ("lmmse", "ep", "auto"),
         correlation: float | tuple[float, float] = 0,
     ) -> None:
-        given = np.asarray(channel)
+        given = to_numpy(channel)
         self.channels = (
             None if given.ndim < 2 else as_array("channel", given).reshape(-1, *given.shape[-2:])
         )
@@ -93,12 +93,12 @@ class DetectionSweep:
             "snr_db": [point["snr_db"] for point in self.points],
         }
 
-    def run_chunk(self, key: Key, trials: int) -> NDArray[np.float64]:
+    def run_chunk(self, key: Key, trials: int, progress: Progress) -> NDArray[np.float64]:
         """``[methods, sums]``."""
         link = (self.antennas, self.streams, self.modulation._native, self.points[key[1]]["snr_db"])
         options = [native_options(method) for method in self.methods]
         return _core.simulate_link(
-            *link, tuple(self.correlation), self.channels, options, key, trials
+            *link, tuple(self.correlation), self.channels, options, key, trials, progress
         ).reshape(len(options), -1)
 
     def predict(self, point: Point) -> Point:
@@ -165,7 +165,7 @@ class RecoverySweep:
         names = ("unknowns", "methods", "is_complex", "success_db")
         return {"sweep": "recovery", **self.axes, **{name: getattr(self, name) for name in names}}
 
-    def run_chunk(self, key: Key, trials: int) -> NDArray[np.float64]:
+    def run_chunk(self, key: Key, trials: int, progress: Progress) -> NDArray[np.float64]:
         """``[methods, sums]``."""
         point = self.points[key[1]]
         methods = [as_choice("method", method, _core.RecoverMethod) for method in self.methods]
@@ -176,7 +176,7 @@ class RecoverySweep:
             point["snr_db"],
         )
         return _core.simulate_sensing(
-            *problem, self.is_complex, self.success_db, methods, key, trials
+            *problem, self.is_complex, self.success_db, methods, key, trials, progress
         ).reshape(len(methods), -1)
 
     def predict(self, point: Point) -> Point:

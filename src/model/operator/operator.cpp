@@ -41,6 +41,23 @@ std::size_t Operator::rows() const { return model_->rows(); }
 std::size_t Operator::columns() const { return model_->columns(); }
 bool Operator::is_complex() const { return model_->source->is_complex; }
 
+std::vector<double> Operator::entries() const {
+  const std::size_t parts = is_complex() ? 2 : 1;
+  const Matrix real = model_->source->matrix(parts, 1);
+  std::vector<double> result;
+  result.reserve(rows() * columns() * parts);
+  // In the real matrix, the first column of an entry's block holds its parts.
+  for (std::size_t row = 0; row < rows(); ++row) {
+    for (std::size_t column = 0; column < columns(); ++column) {
+      for (std::size_t part = 0; part < parts; ++part) {
+        result.push_back(
+            real(static_cast<Index>(parts * row + part), static_cast<Index>(parts * column)));
+      }
+    }
+  }
+  return result;
+}
+
 std::vector<std::complex<double>> Operator::apply(const ArrayView& vectors, bool adjoint) const {
   const std::size_t in_size = adjoint ? rows() : columns();
   const std::size_t out_size = adjoint ? columns() : rows();

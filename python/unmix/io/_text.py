@@ -1,0 +1,126 @@
+"""Delimited text, through libraries: chardet decodes it, CleverCSV picks the delimiter, Arrow
+parses the lines that are regular, and the standard library splits the others."""
+
+import csv
+import io
+import re
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import Any, TextIO
+
+from ._cells import MISSING, Rows
+
+# A table has too few words to tell more code pages than these apart.
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252", "cp1251", "cp932", "gb18030")
+_ONE_COLUMN = "\x1f"
+_NUMBER_WITH_COMMA = r"-?\d+(,\d+)?"
+
+
+def open_text(path: Path) -> TextIO:
+    """The encoding is judged on the first lines that are not ASCII, as digits only mislead."""
+    with path.open("rb") as stream:
+        pieces = iter(lambda: stream.read(2**18) + stream.readline(2**18), b"")
+        piece = next((each for each in pieces if not each.isascii()), None)
+    if piece is None:
+        return path.open(encoding="ascii")
+    import chardet
+
+    telling = b"\n".join(line for line in piece.splitlines() if not line.isascii())
+    found = chardet.detect(telling, include_encodings=_ENCODINGS)["encoding"]
+    return path.open(encoding=found or "utf-8")
+
+
+def read_lines(stream: TextIO, size: int) -> str:
+    """About this many characters, up to a line's end that is not between quotes."""
+    text = stream.read(size) + stream.readline()
+    rest: list[str] = []
+    is_quoted = text.count('"') % 2 if '"' in text else 0
+    # A lone quote may be a sign for inches, which is never closed.
+    while is_quoted and len(rest) < 1000:
+        rest.append(stream.readline())
+        is_quoted ^= rest[-1].count('"') % 2
+    return text + "".join(rest)
+
+
+def blocks_of(stream: TextIO, size: int) -> Iterator[str]:
+    return iter(lambda: read_lines(stream, size), "")
+
+
+def delimiter_of(head: str) -> str:
+    """From the last lines, which are past any title. A space stands for any run of blanks."""
+    lines = [line.strip(" ") for line in head.split("\n") if line.strip()]
+    last = [line for line in lines if re.search(r"\d", line)][-30:]
+    candidates = [each for each in ";\t|, " if 2 * sum(each in line for line in last) >= len(last)]
+    if "," in candidates and _commas_are_decimal(lines):
+        candidates.remove(",")
+    others = [each for each in candidates if each != " "]
+    if len(others) < 2:
+        return (others or candidates or [_ONE_COLUMN])[0]
+    import clevercsv
+
+    sample = "\n".join(line[:2000] for line in [*lines[: -len(last)][-1:], *last])
+    found = clevercsv.Detector().detect(sample, delimiters=others)
+    return (found and found.delimiter) or others[0]
+
+
+def _commas_are_decimal(lines: list[str]) -> bool:
+    """Between spaces, or under a single name. Any sniffer would split the numbers in two."""
+    spaced = rf"({_NUMBER_WITH_COMMA}\s+)+{_NUMBER_WITH_COMMA}"
+    rows = [line for line in lines if not re.fullmatch(_NUMBER_WITH_COMMA, line)]
+    is_named = (
+        rows and rows == lines[: len(rows)] and re.fullmatch(r"[^\W\d]\w*( \(.*\))?", rows[-1])
+    )
+    last = [line for line in lines[-5:] if not line[0].isalpha()]
+    return bool(is_named or (last and all(re.fullmatch(spaced, line) for line in last)))
+
+
+def with_single_spaces(text: str) -> str:
+    """Columns that are aligned with blanks, as columns that one space parts."""
+    text = text.replace("\t", " ")
+    while "  " in text:
+        text = text.replace("  ", " ")
+    if "i" in text or "j" in text:  # MATLAB displays a complex number as 1.5 - 2i.
+        text = re.sub(r" (?<=[\d.] )([+-]) (?=[\d.]\S*[ij]\b)", r"\1", text)
+    return text.replace("\n ", "\n").replace(" \n", "\n").strip(" ")
+
+
+def split_rows(text: str, delimiter: str) -> Rows:
+    """Whatever their widths. Lines count from 1."""
+    if "\0" in text:
+        raise ValueError("it has NUL bytes, as binary files do; save it as UTF-8 text")
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+    stripped = ([*map(str.strip, row)] for row in reader)
+    return [(reader.line_num, row) for row in stripped if any(row)]
+
+
+def parse_regular(
+    text: str, delimiter: str, decimal_mark: str | None, width: int, numbers: Collection[int]
+) -> Any:
+    """Arrow's record batch, with a row for each line. None if a line has another width, or the
+    columns ``numbers`` hold anything but plain numbers and missing cells."""
+    import pyarrow
+    import pyarrow.csv
+
+    words = pyarrow.dictionary(pyarrow.int32(), pyarrow.string())
+    types = {str(j): pyarrow.float64() if j in numbers else words for j in range(width)}
+    spellings = {"NaN", *MISSING, *map(str.upper, MISSING), *map(str.title, MISSING)}
+    data = text.encode()
+    try:
+        (batch,) = pyarrow.csv.read_csv(
+            pyarrow.py_buffer(data),
+            pyarrow.csv.ReadOptions(
+                use_threads=False, block_size=len(data) + 1, column_names=[*types]
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=delimiter, newlines_in_values=True, ignore_empty_lines=False
+            ),
+            pyarrow.csv.ConvertOptions(
+                column_types=types,
+                null_values=[space + each for each in spellings for space in ("", " ")],
+                decimal_point=decimal_mark or ".",
+            ),
+        ).to_batches()
+    except ValueError:
+        return None
+    has_broken_rows = '"' in text and len(batch) < text.count("\n", 0, -1) + 1
+    return None if has_broken_rows else batch
