@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 import scipy.linalg
 
-from unmix.io import ArrayFile, read_table, write_table
+from unmix.io import ArrayFile, read_table, write_arrays, write_table
 
 EXPECTED = [[1.5, -2], [3, 4.25], [5, 6]]
 
@@ -28,6 +28,8 @@ EXPECTED = [[1.5, -2], [3, 4.25], [5, 6]]
         "tag,a,b\n#1,1.5,-2\n#2,3,4.25\nx,5,6\n",
         '"a" "b"\n"1" 1.5 -2\n"2" 3 4.25\n"3" 5 6\n',
         ",a,b\n7,1.5,-2\n2,3,4.25\n4,5,6\n",
+        "a,b\n-,-\n1.5,-2\n3,4.25\n5,6\n",
+        '"a" "b"\n"x, y" 1.5 -2\n"y, z" 3 4.25\n"z, x" 5 6\n',
         "a,b\nmV,mV\n1.5,-2\n3,4.25\n5,6\n",
         "Device,Scope\na,b\n[s],°C\n1.5,-2\n3,4.25\n5,6\n",
         "a,b,event\n1.5,-2\n3,4.25\n5,6\n",
@@ -63,6 +65,7 @@ def test_a_table_reads_as_the_clean_one(text, tmp_path):
         (b"a,b\n1,2\nlost\n3,4\n5,6", "line 3 has 1 cell"),
         (b"400,402,405,410\n" + b"501.5,402.5,377.1,600.2\n" * 12, "header of numbers"),
         (b"", "empty"),
+        (b"y\nabout 3.1\n2\n4\n", "line 2 has 'about 3.1'"),
         (b"450,550\n" + b"0.1,0.2\n" * 12, "header of numbers"),
         (b"(1),(2)\n(3),4\n(5),6\n", r"line 1 has '\(1\)'"),
     ],
@@ -225,6 +228,10 @@ def test_rows_that_sum_up_the_others(kinds, labels, rows, tmp_path):
     assert not table.faults
 
 
+def test_an_infinity_makes_no_row_a_total(tmp_path):
+    assert len(read("y\ninf\n" + lines_of(NOISE[:, :1]), tmp_path).values) == 61
+
+
 def test_a_total_of_rounded_cells_beside_a_column_that_does_not_add_up(tmp_path):
     values = np.random.default_rng(0).uniform(1, 5, (40, 2))
     text = f"a,b\n{lines_of(values, '{:.1f}')}{values[:, 0].sum():.1f},2.5\n"
@@ -295,3 +302,14 @@ def test_a_workbook_with_notes_and_with_two_sheets_of_data(tmp_path):
     with pytest.raises(ValueError, match=r"\(first, second\); name one as"):
         read_table(path)
     np.testing.assert_array_equal(ArrayFile(f"{path}:second").table().values, NOISE[:20])
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int8])
+def test_a_long_table_is_written_without_loss(dtype, tmp_path):
+    values = np.random.default_rng(0).normal(0, 20, size=(50_000, 3)).astype(dtype)
+    write_arrays(tmp_path / "t.tsv", {"x": values})
+    np.testing.assert_array_equal(np.loadtxt(tmp_path / "t.tsv", dtype), values)
+
+
+def test_the_empty_lines_of_one_column_are_reported(tmp_path):
+    assert read('y\n1\n""\n2\n\n7\n\n', tmp_path).left_out == ["2 empty line(s)"]

@@ -44,6 +44,7 @@ WRITERS = {
         lambda path: write_arrays(path, {"x": X[:999]}),
     ),
     **dict.fromkeys(["plot.png", "x.pdf", "x.svg"], lambda path: sweep_result().plot(path)),
+    "long.csv": lambda path: write_arrays(path, {"x": np.tile(X, 11)}),
     "x.json": lambda path: sweep_result().save(path),
     "x.safetensors": lambda path: (
         unmix.Unfolded(X[:9].T, layers=2).fit(prior=unmix.Gaussian(), snr_db=9, steps=2).save(path)

@@ -127,7 +127,7 @@ def command(
         words = (" ".join("".join(map(str, symbol)) for symbol in bits) for bits in first_bits)
         summary["first_bits"] = " | ".join(words)
     else:
-        _write(output, result, layout)
+        _write(output, result, layout, threads)
         summary["output"] = str(output)
     finish(summary, result.status, as_json, quiet)
 
@@ -196,9 +196,11 @@ def _arrange(inputs: Inputs, batch: Batch | None) -> tuple[Batch, dict[str, Any]
     }
 
 
-def _write(output: Path, result: Detection, layout: Batch) -> None:
+def _write(output: Path, result: Detection, layout: Batch, threads: int | None) -> None:
     held = [name for name in Detection.__slots__ if hasattr(result, name)]
     axes = result.status.ndim
     write_arrays(
-        output, {name: from_batch_first(getattr(result, name), axes, layout) for name in held}
+        output,
+        {name: from_batch_first(getattr(result, name), axes, layout) for name in held},
+        threads,
     )

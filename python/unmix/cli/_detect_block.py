@@ -104,6 +104,7 @@ def command(
                 name: from_batch_first(getattr(result, name), count, layout)
                 for name, count in axes.items()
             },
+            threads,
         )
         summary["output"] = str(output)
     finish(summary, result.status, as_json, quiet)

@@ -128,6 +128,7 @@ def command(
                 name: from_batch_first(each, measured.ndim - 1, layout)
                 for name, each in results.items()
             },
+            threads,
         )
     finish(summary, results["status"], as_json, quiet)
 

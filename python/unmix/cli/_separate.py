@@ -162,7 +162,7 @@ def command(
             recording, used, fitted.model.part_of(table, _dropped(drop, len(names)), threads)
         )
     )
-    write_recording(output, result, keeps_scale=drop is not None)
+    write_recording(output, result, keeps_scale=drop is not None, threads=threads)
     rows = zip(fitted.model.channels, fitted.model.mixing, strict=True)
     write_table(mixing_path, ["channel", *names], ([name, *row] for name, row in rows))
     if save_model is not None:

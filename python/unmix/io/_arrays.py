@@ -13,7 +13,7 @@ from ._images import write_png
 from ._radio import BART
 from ._source import Source, blaming
 from ._table import Table
-from ._table_writer import write_table
+from ._table_writer import write_columns
 from ._tables import TABLES, read_table
 
 ARRAY_OUTPUTS = (".npz", ".mat", ".npy", *TABLES)
@@ -102,13 +102,13 @@ class ArrayFile(Source):
         return array
 
 
-def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
+def write_arrays(path: Path, arrays: Mapping[str, Any], threads: int | None = None) -> None:
     """Write .npz or .mat atomically; a .npy, .png or table takes the first array alone."""
     suffix = path.suffix.lower()
     first = next(iter(arrays.values()))
     if suffix in TABLES:
         rows = np.atleast_1d(first)
-        write_table(path, None, rows.reshape(len(rows), -1))
+        write_columns(path, None, [*rows.reshape(len(rows), -1).T], threads)
     elif suffix == ".png":
         write_png(path, first)
     else:

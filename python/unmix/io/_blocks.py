@@ -1,5 +1,7 @@
 """A stretch of a table's lines, as columns of numbers and of text."""
 
+import contextlib
+import functools
 import io
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -37,11 +39,19 @@ class BlockReader:
         columns = self._columns(layout.split(layout.body)[0])
         self.texts = [j for j, cells in enumerate(columns) if is_text(cells)]
         self.numbers = sorted({*range(len(columns))} - {*self.texts})
-        self.amounts = {j for j in self.numbers if any(map(AMOUNT_SIGN.search, columns[j][:9]))}
-        self._plain = {
+        if not self.numbers:
+            raise ValueError("it has no column of numbers")
+        self.amounts = {
+            j for j in self.numbers if AMOUNT_SIGN.search(next(filter(None, columns[j]), ""))
+        }
+        self._filled = {j: columns[j] for j in self.numbers if any(columns[j])}
+
+    @functools.cached_property
+    def _plain(self) -> set[int]:
+        return {
             j
-            for j in self.numbers
-            if any(columns[j]) and _as_floats(columns[j], decimal_mark) is not None
+            for j, cells in self._filled.items()
+            if _as_floats(cells, self.decimal_mark) is not None
         }
 
     def from_rows(self, rows: Rows, length: int) -> Block:
@@ -65,6 +75,7 @@ class BlockReader:
 
     def from_text(self, text: str) -> Iterator[Block]:
         """Only the few lines around an irregular one are read cell by cell."""
+        text = _text.with_single_spaces(text) if self.delimiter == " " else text
         width = len(self.layout.names)
         batch = _text.parse_regular(text, self.delimiter, self.decimal_mark, width, self._plain)
         if batch is not None:
@@ -127,12 +138,11 @@ def _as_floats(cells: Sequence[str], decimal_mark: str | None) -> NDArray[np.flo
         return None
     if decimal_mark == ",":
         cells = [cell.replace(",", ".") for cell in cells]
-    try:
-        return np.array(
-            ["nan" if len(cell) < 5 and is_missing(cell) else cell for cell in cells], float
-        )
-    except ValueError:
-        return None
+    with contextlib.suppress(ValueError):
+        return np.array(cells, float)
+    with contextlib.suppress(ValueError):
+        return np.array(["nan" if is_missing(cell) else cell for cell in cells], float)
+    return None
 
 
 def _read_cells(cells: Sequence[str], decimal_mark: str | None) -> tuple[NDArray[Any], list[int]]:

@@ -10,8 +10,10 @@ Rows: TypeAlias = list[tuple[int, list[str]]]
 
 MISSING = frozenset(("", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "."))
 SHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?])")
-AMOUNT_SIGN = re.compile(r"^([+-]?)[$£€¥₹]\s*|\s*[$£€¥₹%]$")
+AMOUNT_SIGN = re.compile(r"(?<![^+-])[$£€¥₹]\s*|\s*[$£€¥₹%]$")
 
+_PLAIN = re.compile(r"-?\d+([.,]\d+)?([eE][+-]?\d+)?")
+_VOTES = 1000
 _TRUTHS = {"false": 0.0, "true": 1.0}
 _GROUPED = {
     mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}([{separators}'\s]\d{{3}})+(\{mark}\d+)?")
@@ -23,9 +25,11 @@ def number_in(cell: str, decimal_mark: str | None = ".") -> complex | None:
     """Reads 1.5, 1,234.5, $4, 12%, TRUE, 1+2i and (1+2j). With no mark, a comma is not read."""
     if "_" in cell or (decimal_mark is None and "," in cell):
         return None
-    text = AMOUNT_SIGN.sub(r"\1", cell.replace("\u2212", "-"))
+    text = AMOUNT_SIGN.sub("", cell.replace("\u2212", "-"))
     if _GROUPED[decimal_mark or "."].fullmatch(text):
-        text = re.sub(rf"[^\d+\-{decimal_mark or '.'}]", "", text)
+        text = "".join(
+            text.replace("." if decimal_mark == "," else ",", "").replace("'", "").split()
+        )
     if decimal_mark == ",":
         if "." in text:
             return None
@@ -52,15 +56,18 @@ def is_missing(cell: str) -> bool:
 
 def looks_numeric(cell: str) -> bool:
     """With either decimal mark, and in brackets too."""
-    return any(number_in(cell.strip("()"), mark) is not None for mark in ".,")
+    return _PLAIN.fullmatch(cell) is not None or any(
+        number_in(cell.strip("()"), mark) is not None for mark in ".,"
+    )
 
 
 def is_text(cells: Sequence[str]) -> bool:
     """Whether most of a column's cells that are not missing are no numbers."""
-    given = [cell for cell in cells[:: 1 + len(cells) // 64] if not is_missing(cell)] or [
-        cell for cell in cells if not is_missing(cell)
-    ]
-    return 2 * sum(map(looks_numeric, given)) < len(given)
+    if all(map(_PLAIN.fullmatch, cells[:: 1 + len(cells) // 8])):
+        return False
+    given = [cell for cell in cells if cell and not is_missing(cell)]
+    sample = given[:: 1 + len(given) // 32]
+    return 2 * sum(map(looks_numeric, sample)) < len(sample)
 
 
 def is_word(cell: str) -> bool:
@@ -72,7 +79,7 @@ def decimal_mark_of(cells: Iterable[str]) -> str | None:
     """By a vote of the cells that only one mark explains. None if nothing tells, as in 1,234."""
     votes: Counter[str] = Counter()
     for cell in cells:
-        if "," in cell or "." in cell:
+        if ("," in cell or "." in cell) and votes.total() < _VOTES:
             marks = [mark for mark in ",." if number_in(cell, mark) is not None]
             if len(marks) == 1 or (marks and cell.startswith(("$", "£"))):
                 votes[marks[-1]] += 1

@@ -86,6 +86,8 @@ class Columns:
                 table.names.append(labels[j])
         if not table.names:
             raise ValueError("it has no column of numbers")
+        if len(labels) == 1 and (empty := np.ptp(table.lines) + 1 - self._rows):
+            table.left_out.append(f"{empty} empty line(s)")  # They may have been missing cells.
         table.values = self._numbers[: len(table.names), rows].T
         table.texts = [texts[j] for j in sorted(texts)]
         table.amounts = [labels[j] for j in self.reader.amounts]

@@ -68,7 +68,7 @@ def _record_starts(edf: Any) -> NDArray[np.float64]:
     """In seconds from the first. Each record's annotations begin with its time."""
     records = edf._timekeeping_signal.digital.view(np.uint8).reshape(edf.num_data_records, -1)
     starts = [float(record.tobytes().partition(b"\x14")[0]) for record in records]
-    return np.array(starts) - starts[0]
+    return np.array([start - starts[0] for start in starts])
 
 
 def _close_gaps(recording: Recording, starts: NDArray[np.float64], length: float) -> None:

@@ -8,7 +8,7 @@ from ._number_header import is_header_of_numbers
 
 _SAMPLE_ROWS = 200
 _UNIT = re.compile(
-    r"[(\[].*[)\]]|%|[°º].?"
+    r"[(\[].*[)\]]|[%-]|[°º].?"
     r"|(?i:(milli|micro)?(volt|sec(ond)?|amp(ere)?)s?|a\.?u\.?|counts?|deg ?[cf]?)"
     r"|[fpnuµμmckMG]?(V|A|s|m|g|Hz|T|W|N|Pa|K|Ω|[Oo]hm|S|bar|rad|dBm?|min|h)([/^²³].*)?"
 )
@@ -30,7 +30,9 @@ class Layout:
         self.left_out: list[str] = []
         first = self._first_data_row(rows)
         above = [(line, _uncommented(row)) for line, row in rows[:first]]
-        start = [each for each in rows[first : first + _SAMPLE_ROWS] if len(each[1]) >= self.width]
+        start = [
+            each for each in rows[first : first + _SAMPLE_ROWS // 4] if len(each[1]) >= self.width
+        ]
         has_header = any(self._is_filled(row) for _, row in above)
         if self.is_data(rows[first][1]) and is_header_of_numbers(start, self._numeric, has_header):
             header: tuple[int, list[str]] | None = rows[first]
@@ -92,7 +94,8 @@ class Layout:
         header = next(headers, first)
         while first > 0 and not self._is_comment(row := rows[first - 1][1]):
             given = self._given(row)
-            signs = header < first - 1, any(map(looks_numeric, given)), not any(map(is_word, given))
+            are_attempts = all(not is_word(cell) or re.search(r"\d[.,]\d", cell) for cell in given)
+            signs = header < first - 1, any(map(looks_numeric, given)), are_attempts
             if len(row) < self.width:
                 if not (signs[0] and self.is_data(row)):
                     break
@@ -131,7 +134,7 @@ class Layout:
 
 
 def _are_units(row: list[str]) -> bool:
-    given = [cell for cell in row if not is_missing(cell)]
+    given = [cell for cell in row if cell]
     return 2 * sum(bool(_UNIT.fullmatch(cell)) for cell in given) > len(given)
 
 

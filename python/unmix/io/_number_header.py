@@ -12,14 +12,16 @@ def is_header_of_numbers(rows: Rows, columns: list[int], has_header_above: bool)
     Where that could also be a matrix, the row is refused.
     """
     line, row = rows[0]
-    values = np.array([[_value(cells[j]) for j in columns] for _, cells in rows])
+    # Nearly every row of data turns within its first few cells.
+    if not _runs_one_way(_values(row, columns[:9])):
+        return False
+    values = np.array([_values(cells, columns) for _, cells in rows])
     known = ~np.isnan(values[0])
     first, rest = values[0, known], values[1:, known]
-    steps = np.diff(first)
-    if not rest.size or not (np.all(steps > 0) or np.all(steps < 0)):
+    if not (rest.size and _runs_one_way(first)):
         return False
     labels = [j for j, cell in enumerate(row) if is_word(cell) and not is_missing(cell)]
-    if np.all(_are_years(first)) and np.all(abs(steps) <= 10):
+    if np.all(_are_years(first)) and np.all(abs(np.diff(first)) <= 10):
         is_apart = np.mean(_are_years(rest).all(axis=1)) < 0.1
         return bool(is_apart and (len(first) > 1 or (labels and not has_header_above)))
     if has_header_above or len(first) < 2:
@@ -38,9 +40,14 @@ def is_header_of_numbers(rows: Rows, columns: list[int], has_header_above: bool)
     return True
 
 
-def _value(cell: str) -> float:
-    number = number_in(cell.replace(",", "."))
-    return np.nan if number is None or not np.isfinite(number) else number.real
+def _values(row: list[str], columns: list[int]) -> NDArray[np.float64]:
+    numbers = np.array([number_in(row[j].replace(",", ".")) for j in columns], complex).real
+    return np.where(np.isfinite(numbers), numbers, np.nan)
+
+
+def _runs_one_way(values: NDArray[np.float64]) -> bool:
+    steps = np.diff(values[~np.isnan(values)])
+    return bool(np.all(steps > 0) or np.all(steps < 0))
 
 
 def _are_years(values: NDArray[np.float64]) -> NDArray[np.bool_]:

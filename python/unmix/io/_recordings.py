@@ -16,7 +16,7 @@ from ._images import IMAGES, TIFF, read_picture, write_png, write_tiff
 from ._mne_files import is_mne_file, read_through_mne, write_fif
 from ._recording import Recording
 from ._source import blaming
-from ._table_writer import write_table
+from ._table_writer import write_columns
 from ._tables import TABLES
 
 RECORDINGS = (*AUDIO, *EDF, ".fif", ".png", *TIFF, *TABLES, ".npy", ".npz", ".mat")
@@ -169,7 +169,9 @@ def check_writable(path: Path, recording: Recording) -> None:
         raise ValueError(f"{path} needs real signals and their rate; give --rate, or write .npy")
 
 
-def write_recording(path: Path, recording: Recording, *, keeps_scale: bool) -> None:
+def write_recording(
+    path: Path, recording: Recording, *, keeps_scale: bool, threads: int | None = None
+) -> None:
     """Unless it ``keeps_scale``, each channel of audio is brought to just under full scale."""
     suffix, values = path.suffix.lower(), recording.values
     if suffix in IMAGES:
@@ -189,13 +191,11 @@ def write_recording(path: Path, recording: Recording, *, keeps_scale: bool) -> N
     elif suffix in EDF:
         write_edf(path, recording, keeps_scale)
     elif recording.transposed:
-        write_arrays(path, {"x": values.T})
+        write_arrays(path, {"x": values.T}, threads)
     elif suffix in TABLES:
         clocks = {
             name: each for name, each in recording.clocks.items() if name not in recording.names
         }
-        write_table(
-            path, [*clocks, *recording.names], zip(*clocks.values(), *values.T, strict=True)
-        )
+        write_columns(path, [*clocks, *recording.names], [*clocks.values(), *values.T], threads)
     else:
         write_arrays(path, {"x": values})

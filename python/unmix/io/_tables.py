@@ -1,25 +1,23 @@
 """Tables as people save them: with titles, headers, text columns, gaps and decimal commas."""
 
-import collections
 import itertools
-from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from .._arguments import thread_count
 from . import _text
-from ._blocks import Block, BlockReader
+from ._blocks import BlockReader
 from ._cells import Rows, decimal_mark_of
 from ._columns import Columns
 from ._layout import Layout
 from ._limits import MAX_TABLE_BYTES, require_within_limit
+from ._parallel import in_parallel
 from ._sheets import read_sheets, sheet_of_data
 from ._table import Table
 
 TABLES = (".csv", ".tsv", ".txt", ".dat", ".xlsx")
-_HEAD_CHARACTERS = 2**17
+_WORTH_ARROW = 2**20  # A smaller file is read before Arrow could be imported.
+_HEAD_CHARACTERS = 2**16
 _HEAD_LINES = 24
 _BLOCK_CHARACTERS = 2**21
-_MOST_THREADS = 8  # One thread decodes, and feeds no more than these.
 
 
 def read_table(
@@ -36,7 +34,7 @@ def read_table(
         columns = _read_sheet(sheet.rows)
     else:
         try:
-            columns = _read_text(path, min(thread_count(threads), _MOST_THREADS))
+            columns = _read_text(path, threads)
         except UnicodeError:
             raise ValueError("its text is in no one encoding; save it as UTF-8") from None
     table = columns.table(path, is_matrix=is_matrix)
@@ -59,22 +57,24 @@ def _read_sheet(rows: Rows) -> Columns:
     return Columns(reader, [reader.from_rows(layout.body, 0)], len(rows))
 
 
-def _read_text(path: Path, threads: int) -> Columns:
+def _read_text(path: Path, threads: int | None) -> Columns:
     with _text.open_text(path) as stream:
-        head = _text.read_lines(stream, _HEAD_CHARACTERS)
+        size = path.stat().st_size
+        head = _text.read_lines(stream, size if size < _WORTH_ARROW else _HEAD_CHARACTERS)
         head += "".join(_text.read_lines(stream, 0) for _ in range(_HEAD_LINES - head.count("\n")))
         delimiter, start, length = _text.delimiter_of(head), stream.tell(), head.count("\n")
-        tidy = _text.with_single_spaces if delimiter == " " else str
-        layout = Layout(_text.split_rows(tidy(head), delimiter), is_spaced=delimiter == " ")
-        expected_rows = int(1.2 * (length + 1) * path.stat().st_size / len(head))
+        is_spaced = delimiter == " "
+        rows = _text.split_rows(_text.with_single_spaces(head) if is_spaced else head, delimiter)
+        layout = Layout(rows, is_spaced=is_spaced)
+        expected_rows = int(1.2 * (length + 1) * size / len(head))
 
         def read_with(decimal_mark: str | None) -> Columns:
             reader = BlockReader(layout, delimiter, decimal_mark)
             stream.seek(start)
-            texts = map(tidy, _text.blocks_of(stream, _BLOCK_CHARACTERS))
+            texts = _text.blocks_of(stream, _BLOCK_CHARACTERS)
+            rest = in_parallel(lambda text: [*reader.from_text(text)], texts, threads)
             blocks = itertools.chain(
-                [reader.from_rows(layout.body, length)],
-                _in_parallel(reader.from_text, texts, threads),
+                [reader.from_rows(layout.body, length)], itertools.chain.from_iterable(rest)
             )
             return Columns(reader, blocks, expected_rows)
 
@@ -85,19 +85,3 @@ def _read_text(path: Path, threads: int) -> Columns:
             mark = decimal_mark_of([*late, *(cell for _, row in layout.body for cell in row)])
             return columns if mark is None else read_with(mark)
         return columns
-
-
-def _in_parallel(
-    read: Callable[[str], Iterable[Block]], texts: Iterable[str], threads: int
-) -> Iterator[Block]:
-    """In order, and with few texts in memory at a time."""
-    from concurrent.futures import Future, ThreadPoolExecutor
-
-    with ThreadPoolExecutor(threads) as pool:
-        waiting: collections.deque[Future[list[Block]]] = collections.deque()
-        for text in texts:
-            waiting.append(pool.submit(list, read(text)))
-            if len(waiting) > threads + 1:
-                yield from waiting.popleft().result()
-        for future in waiting:
-            yield from future.result()

@@ -3,10 +3,13 @@ parses the lines that are regular, and the standard library splits the others.""
 
 import csv
 import io
+import itertools
 import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any, TextIO
+
+import numpy as np
 
 from ._cells import MISSING, Rows
 
@@ -49,16 +52,17 @@ def blocks_of(stream: TextIO, size: int) -> Iterator[str]:
 def delimiter_of(head: str) -> str:
     """From the last lines, which are past any title. A space stands for any run of blanks."""
     lines = [line.strip(" ") for line in head.split("\n") if line.strip()]
-    last = [line for line in lines if re.search(r"\d", line)][-30:]
-    candidates = [each for each in ";\t|, " if 2 * sum(each in line for line in last) >= len(last)]
-    if "," in candidates and _commas_are_decimal(lines):
+    last = [*itertools.islice(filter(re.compile(r"\d").search, reversed(lines)), 30)] or lines[-30:]
+    bare = [re.sub(r'"[^"]*"', "", line) for line in last]
+    candidates = [each for each in ";\t|, " if 2 * sum(each in line for line in bare) >= len(bare)]
+    if lines and "," in candidates and _commas_are_decimal(lines):
         candidates.remove(",")
     others = [each for each in candidates if each != " "]
     if len(others) < 2:
         return (others or candidates or [_ONE_COLUMN])[0]
     import clevercsv
 
-    sample = "\n".join(line[:2000] for line in [*lines[: -len(last)][-1:], *last])
+    sample = "\n".join(line[:2000] for line in [*lines[:1], *last])
     found = clevercsv.Detector().detect(sample, delimiters=others)
     return (found and found.delimiter) or others[0]
 
@@ -66,9 +70,11 @@ def delimiter_of(head: str) -> str:
 def _commas_are_decimal(lines: list[str]) -> bool:
     """Between spaces, or under a single name. Any sniffer would split the numbers in two."""
     spaced = rf"({_NUMBER_WITH_COMMA}\s+)+{_NUMBER_WITH_COMMA}"
-    rows = [line for line in lines if not re.fullmatch(_NUMBER_WITH_COMMA, line)]
+    rows = [*itertools.dropwhile(re.compile(_NUMBER_WITH_COMMA).fullmatch, reversed(lines))]
     is_named = (
-        rows and rows == lines[: len(rows)] and re.fullmatch(r"[^\W\d]\w*( \(.*\))?", rows[-1])
+        rows
+        and re.fullmatch(r"[^\W\d]\w*( \(.*\))?", rows[0])
+        and not any(row[0].isdigit() for row in rows)
     )
     last = [line for line in lines[-5:] if not line[0].isalpha()]
     return bool(is_named or (last and all(re.fullmatch(spaced, line) for line in last)))
@@ -76,12 +82,16 @@ def _commas_are_decimal(lines: list[str]) -> bool:
 
 def with_single_spaces(text: str) -> str:
     """Columns that are aligned with blanks, as columns that one space parts."""
-    text = text.replace("\t", " ")
-    while "  " in text:
-        text = text.replace("  ", " ")
+    codes = np.frombuffer(f"{text}\n".replace("\t", " ").encode(), np.uint8)
+    is_spare = (codes[:-1] == ord(" ")) & (codes[1:] <= ord(" "))
+    text = (
+        str(codes[:-1].compress(~is_spare).data, "utf-8")
+        if is_spare.any()
+        else text.replace("\t", " ")
+    )
     if "i" in text or "j" in text:  # MATLAB displays a complex number as 1.5 - 2i.
         text = re.sub(r" (?<=[\d.] )([+-]) (?=[\d.]\S*[ij]\b)", r"\1", text)
-    return text.replace("\n ", "\n").replace(" \n", "\n").strip(" ")
+    return "\n".join([line.lstrip(" ") for line in text.split("\n")])
 
 
 def split_rows(text: str, delimiter: str) -> Rows:

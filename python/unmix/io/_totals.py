@@ -38,14 +38,14 @@ def _sums_up(cells: NDArray[Any], above: NDArray[Any], has_word: bool, has_texts
     sums = np.nansum(above, axis=1)
     means = sums / np.sum(~np.isnan(above), axis=1)
     # The cells above may be shown rounded, so a total that dwarfs them may be 1% off.
-    is_sum = abs(cells - sums) <= np.where(dwarfs, 1e-2, 1e-4) * abs(sums)
+    is_sum = abs(cells - sums) < np.where(dwarfs, 1e-2, 1e-4) * abs(sums)
     spread = np.fmax.reduce(above, axis=1) - np.fmin.reduce(above, axis=1)
-    is_mean = abs(cells - means) <= 2e-3 * np.minimum(abs(means), spread)
+    is_mean = abs(cells - means) < 2e-3 * np.minimum(abs(means), spread)
     filled = ~np.isnan(cells) & (largest > 0)
     matches = filled & (is_sum | is_mean)
     if np.any(is_sum & dwarfs):
         return bool(2 * matches.sum() >= filled.sum())
-    # A digit, or a value that its column already holds, proves nothing: +1 and -1 often add up to 1.
+    # A small whole number proves nothing, nor one that its column holds: signs often add up to 1.
     is_new = (recent != abs(cells)[:, None]).all(axis=1)
     telling = matches & is_new & (has_word | (cells % 1 > 0) | (abs(cells) > 20))
     is_long = rows >= _ROWS_TO_BE_SURE
