@@ -45,13 +45,15 @@ target_include_directories(unmix
 target_link_libraries(unmix PRIVATE hwy::hwy TBB::tbb LAPACK::LAPACK)
 target_include_directories(unmix SYSTEM PRIVATE ${UNMIX_HEADER_LIBRARIES})
 target_precompile_headers(unmix PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:<Eigen/Core$<ANGLE-R>>")
-# These instantiate the same parts of Eigen, so they compile much faster together. The linter
-# needs each source's own command.
-option(UNMIX_UNITY "Compile related sources together" ON)
-file(GLOB variational src/variational/*.cpp)
-list(FILTER variational EXCLUDE REGEX "(kernel|regress)\\.cpp$")
-set_source_files_properties(${variational} PROPERTIES UNITY_GROUP variational)
-set_target_properties(unmix PROPERTIES UNITY_BUILD ${UNMIX_UNITY} UNITY_BUILD_MODE GROUP)
+# A folder's sources instantiate the same parts of Eigen, so they compile much faster together. That
+# changes what is inlined, so the optimised build does it for one. The linter needs them all apart.
+set(UNMIX_UNITY variational CACHE STRING "Folders of src whose sources are compiled together")
+foreach(folder IN LISTS UNMIX_UNITY)
+  file(GLOB_RECURSE group src/${folder}/*.cpp)
+  list(FILTER group EXCLUDE REGEX "(kernel|regress)\\.cpp$")
+  set_source_files_properties(${group} PROPERTIES UNITY_GROUP ${folder})
+  set_target_properties(unmix PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+endforeach()
 unmix_add_kernels(unmix ${kernels})
 
 if(UNMIX_CUDA)

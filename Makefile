@@ -5,6 +5,8 @@ BIN := $(abspath $(VENV))/bin
 BUILD := build/release
 CXX_FILES = $(shell git ls-files -co --exclude-standard '*.h' '*.c' '*.cpp' '*.cu')
 CUDA ?= OFF
+# The sanitizers cannot start under the wide address randomisation of newer kernels.
+FIXED_ADDRESSES = $(shell setarch -R true 2> /dev/null && echo setarch -R)
 PIP_BUILD := --no-build-isolation -Cbuild-dir=$(BUILD) -Ccmake.define.UNMIX_CUDA=$(CUDA)
 
 .PHONY: demo test build lint format sanitize wheel check-install cuda bench accuracy clean
@@ -40,10 +42,15 @@ format: $(VENV)/ready
 	clang-format -i $(CXX_FILES)
 	$(BIN)/ruff format
 
+sanitize: export OPENBLAS_NUM_THREADS = 1
 sanitize: $(VENV)/ready
+	scripts/system_packages.sh sanitize
 	cmake --preset sanitize > /dev/null
 	cmake --build --preset sanitize
-	build/sanitize/tests/cpp/unmix_tests --gtest_brief=1
+	$(FIXED_ADDRESSES) build/sanitize/tests/cpp/unmix_tests --gtest_brief=1 --gtest_filter='-Threads.*'
+	cmake --preset sanitize-threads > /dev/null
+	cmake --build --preset sanitize-threads
+	$(FIXED_ADDRESSES) build/sanitize-threads/tests/cpp/unmix_tests --gtest_brief=1
 
 wheel: build
 	rm -rf build/wheel dist

@@ -17,6 +17,7 @@ JOBS = [
     "separation",
     "variational",
     "sweeps",
+    "tables",
     "forms",
     "interfaces",
 ]

@@ -1,13 +1,14 @@
 #!/usr/bin/env bash
-# Installs the missing Debian or Ubuntu packages of one group: build, lint or bench.
+# Installs the missing Debian or Ubuntu packages of one group: build, sanitize, lint or bench.
 set -euo pipefail
 
 case "$1" in
   build) wanted=(g++ cmake ninja-build python3-dev python3-venv libhwy-dev libtbb-dev libeigen3-dev
     libopenblas-dev librandom123-dev nlohmann-json3-dev libgtest-dev) ;;
+  sanitize) wanted=(clang libclang-rt-dev) ;;
   lint) wanted=(git clang-format clang-tidy libitpp-dev) ;;
   bench) wanted=(libitpp-dev) ;;
-  *) echo "the group is '$1'; it must be build, lint or bench" >&2; exit 2 ;;
+  *) echo "the group is '$1'; it must be build, sanitize, lint or bench" >&2; exit 2 ;;
 esac
 
 if ! command -v apt-get > /dev/null; then

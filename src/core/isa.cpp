@@ -4,7 +4,6 @@
 
 #include <atomic>
 #include <cstdlib>
-#include <optional>
 
 #include "core/refuse.h"
 #include "unmix/execution.h"
@@ -38,17 +37,18 @@ Isa find(std::string_view name, const char* argument) {
 }
 
 // A static in a function would take a lock, which a fork can leave held.
-std::atomic<std::optional<Isa>> chosen;
+constexpr int kNotChosen = -1;
+std::atomic<int> chosen = kNotChosen;
 
 }  // namespace
 
 Isa active_isa() {
-  std::optional<Isa> isa = chosen;
-  if (isa) return *isa;
-  const char* forced = std::getenv("UNMIX_ISA");
-  isa = forced != nullptr && *forced != '\0' ? find(forced, "UNMIX_ISA") : usable().front();
-  chosen = isa;
-  return *isa;
+  if (chosen == kNotChosen) {
+    const char* forced = std::getenv("UNMIX_ISA");
+    const bool is_forced = forced != nullptr && *forced != '\0';
+    chosen = static_cast<int>(is_forced ? find(forced, "UNMIX_ISA") : usable().front());
+  }
+  return static_cast<Isa>(chosen.load());
 }
 
 std::vector<std::string> instruction_sets() {
@@ -59,6 +59,6 @@ std::vector<std::string> instruction_sets() {
 
 std::string instruction_set() { return name_of(active_isa()); }
 
-void set_instruction_set(std::string_view name) { chosen = find(name, "the instruction set"); }
+void set_instruction_set(std::string_view name) { chosen = static_cast<int>(find(name, "the instruction set")); }
 
 }  // namespace unmix

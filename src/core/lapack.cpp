@@ -138,5 +138,6 @@ void trtri(int size, E* a) {
   template void trtri(int, E*);
 UNMIX_INSTANTIATE(double)
 UNMIX_INSTANTIATE(std::complex<double>)
+#undef UNMIX_INSTANTIATE
 
 }  // namespace unmix::lapack

@@ -106,8 +106,8 @@ std::atomic<unsigned> pool_generation = 0;
 /// Runs `own` here, and `shared` on this many other threads.
 template <class Shared, class Own>
 void with_helpers(std::size_t helpers, const Shared& shared, const Own& own) {
-#ifdef __SANITIZE_THREAD__
-  // The sanitizer cannot see how oneTBB orders memory, and would report every task.
+#ifdef UNMIX_PLAIN_THREADS
+  // ThreadSanitizer cannot see how oneTBB orders memory, and would report every task.
   std::vector<std::future<void>> group;
   while (group.size() < helpers) group.push_back(std::async(std::launch::async, shared));
   own();

@@ -148,3 +148,23 @@ def test_a_loggers_export_gives_its_signals_alone(cli):
     sources = pd.read_csv("t-sources.csv")
     np.testing.assert_array_equal(sources.clock, clock)
     assert_separated(sources.filter(like="IC").fillna(0).to_numpy())
+
+
+def test_an_empty_line_does_not_shift_one_file_against_another(cli):
+    Path("a.csv").write_text("x\n1\n\n7\n2\n")
+    Path("b.csv").write_text("x\n5\n6\n1\n3\n")
+    assert "line 3 of a.csv has no number" in cli("separate a.csv b.csv", code=2)
+
+
+def test_eeg_beside_faster_signals(cli):
+    slow = [edfio.EdfSignal(x, 100, label=name) for x, name in zip(X.T, "abc", strict=True)]
+    fast = [
+        edfio.EdfSignal(x.repeat(2), 200, label=name) for x, name in zip(X.T, "de", strict=False)
+    ]
+    edfio.Edf(slow + fast[:1]).write("one.edf")
+    edfio.Edf(slow + fast).write("two.edf")
+    for line in ("one.edf", "two.edf --channels a,b,c"):
+        cli(f"separate {line} -o s.edf --no-plot --force --save-model m.npz")
+        assert_separated(np.transpose([each.data for each in edfio.read_edf("s.edf").signals]))
+    cli("separate two.edf --model m.npz --drop 0 --no-plot")
+    assert edfio.read_edf("two-clean.edf").labels == (*"abcde",)

@@ -125,7 +125,7 @@ def test_a_row_of_totals_is_left_out(cli, command):
     with Path("t.csv").open("a") as stream:
         stream.write(f"Total,,,{frame.price.sum():.1f}\n")
     parts = [set(re.split(r"[;:] |\n", text)) for text in (cli(command), expected)]
-    assert parts[0] == parts[1] | {"line 52, which holds totals or averages"}
+    assert parts[0] == parts[1] | {"the totals or averages on line(s) 52"}
 
 
 def test_numbers_among_words_are_no_categories(cli):
@@ -146,7 +146,14 @@ def test_a_spoiled_column_matters_only_if_it_is_used(cli, command):
 def test_cluster_leaves_out_counters_and_clocks_but_not_what_the_rows_are_sorted_by(cli):
     steps = np.arange(600)
     frame = pd.DataFrame(scattered_clusters(600, 2, 2, seed=1), columns=["a", "b"]).sort_values("a")
-    frame.assign(
-        packet=steps % 256, clock=(1.67e9 + steps / 250).round(2), kind=steps // 200
-    ).to_csv("t.csv", index=False)
+    frame.assign(packet=steps % 256, clock=(1.67e9 + steps / 250).round(2), kind=steps // 5).to_csv(
+        "t.csv", index=False
+    )
     assert json.loads(cli("cluster t.csv --json"))["columns"] == ["a", "b", "kind"]
+
+
+def test_regress_loses_no_rows_to_a_box_beside_the_table(cli):
+    frame = houses(40)[["area", "price"]].assign(gap=None, label=None, value=None)
+    frame.loc[:1, ["label", "value"]] = [["mean", 3.2], ["sd", 1.1]]
+    frame.to_excel("t.xlsx", index=False, header=["area", "price", "", "", ""])
+    assert json.loads(cli("regress t.xlsx -y price --json"))["rows"] == 40

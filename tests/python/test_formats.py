@@ -72,6 +72,28 @@ def test_a_capture_gives_the_same_symbols_in_every_format(cli):
         assert np.mean(load("out.npz:symbols") != link.sent) < 0.005, suffix
 
 
+@pytest.mark.parametrize("dataset", [{}, {"core:dataset": "y.sigmf-data"}])
+def test_sigmf_with_a_header_before_each_capture(dataset):
+    values = np.arange(10, dtype=np.complex64)
+    Path("y.sigmf-data").write_bytes(
+        bytes(16) + values[:4].tobytes() + bytes(8) + values[4:].tobytes()
+    )
+    captures = [
+        {"core:sample_start": first, "core:header_bytes": size} for first, size in ((0, 16), (4, 8))
+    ]
+    about = {"core:datatype": "cf32_le", "core:version": "1.0.0", **dataset}
+    Path("y.sigmf-meta").write_text(
+        json.dumps({"global": about, "captures": captures, "annotations": []})
+    )
+    np.testing.assert_array_equal(load("y.sigmf-meta"), values)
+
+
+def test_a_wav_whose_header_was_never_brought_up_to_date():
+    soundfile.write("t.wav", X / 50, 8000)
+    Path("t.wav").write_bytes(Path("t.wav").read_bytes() + bytes(60_000))
+    assert "does not count" in read_recording(["t.wav"]).left_out[0]
+
+
 def test_barts_files():
     values = (np.arange(24) * (1 + 2j)).astype(np.complex64)
     values.tofile("k.cfl")
@@ -150,7 +172,7 @@ def test_a_cut_recording_is_reported(name, kind):
     )
     assert read_recording([name]).left_out == []
     Path(name).write_bytes(Path(name).read_bytes()[:-2000])
-    assert read_recording([name]).left_out == [f"the end of {name}, which is cut short"]
+    assert read_recording([name]).left_out == [f"the end of {name}, which is cut short or damaged"]
 
 
 @pytest.mark.parametrize("output", ["s.edf", "s.bdf"])
@@ -226,6 +248,18 @@ def test_a_stack_is_cleaned_at_its_own_depth_and_scale(cli):
     ):
         assert found.dtype == np.uint16
         np.testing.assert_array_equal(found, expected)
+
+
+def test_every_page_of_a_stack_or_an_error():
+    tifffile.imwrite("imagej.tif", LEVELS, imagej=True, truncate=True)
+    np.testing.assert_array_equal(load("imagej.tif"), LEVELS)
+    first, *rest = map(PIL.Image.fromarray, LEVELS.astype(np.uint8))
+    for name in ("t.png", "t.tif"):
+        first.save(name, save_all=True, append_images=rest)
+        np.testing.assert_array_equal(load(name), LEVELS.astype(np.uint8))
+    Path("t.tif").write_bytes(Path("t.tif").read_bytes()[:2305])
+    with pytest.raises(ValueError, match="cannot read"):
+        load("t.tif")
 
 
 def test_transparent_pixels_stay_out_of_the_fit_and_stay_transparent(cli):

@@ -35,6 +35,7 @@ def detect(): unmix.detect(h.sum(-1), h, 0.1, "qpsk", method="lmmse")
 def factorise(): unmix.recover(A[:, :9].T, A, method="vamp", max_iter=2)
 def call_back(): unmix.recover(A[:, 0], matrix_free())
 def transform(): unmix.recover(h[:, 0].real.T, unmix.DCT(np.arange(4000) % 2), max_iter=9)
+def sweep(): unmix.simulate(unmix.DetectionSweep((4, 4), "qpsk", 90), trials=10**12)
 def train(): unmix.Unfolded(A).fit(prior=unmix.Gaussian(), snr_db=9, steps=10**6)
 """
 
@@ -63,7 +64,9 @@ for delay in range(10):
     first.start(); time.sleep(delay / 1000); {other}; first.join()""")
 
 
-@pytest.mark.parametrize("work", ["detect", "factorise", "call_back", "transform", "train"])
+@pytest.mark.parametrize(
+    "work", ["detect", "factorise", "call_back", "transform", "train", "sweep"]
+)
 def test_a_daemon_thread_does_not_spoil_the_exit(work):
     program = f"{SETUP}\nforever({work})\ntime.sleep(0.3)\nraise SystemExit(7)"
     done = subprocess.run(

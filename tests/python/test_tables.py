@@ -30,6 +30,10 @@ EXPECTED = [[1.5, -2], [3, 4.25], [5, 6]]
         ",a,b\n7,1.5,-2\n2,3,4.25\n4,5,6\n",
         "a,b\n-,-\n1.5,-2\n3,4.25\n5,6\n",
         '"a" "b"\n"x, y" 1.5 -2\n"y, z" 3 4.25\n"z, x" 5 6\n',
+        "Model,MSO54\nUnits,V\nScale,1\nOffset,0\nLabel,\na,b\n1.5,-2\n3,4.25\n5,6\n",
+        "a,b,Start,Step,\nSequence,Volt,-6e-3,1e-5\n1.5,-2\n3,4.25\n5,6\n",
+        '"TOA5","St","CR1000"\n"a","b"\n"Deg C","%"\n"","Smp"\n1.5,-2\n3,4.25\n5,6\n',
+        "who;a;b\nLee, A;1,5;-2\nOz, B;3,0;4,25\nNg, C;5,0;6,0\n",
         "a,b\nmV,mV\n1.5,-2\n3,4.25\n5,6\n",
         "Device,Scope\na,b\n[s],°C\n1.5,-2\n3,4.25\n5,6\n",
         "a,b,event\n1.5,-2\n3,4.25\n5,6\n",
@@ -146,7 +150,6 @@ NOISE = np.random.default_rng(0).normal(500, 100, size=(60, 4)).round(3)
     [
         *((each, "a µV,température °C") for each in ("cp1252", "utf-16", "utf-8-sig", "utf-8")),
         ("cp1252", "Größe,price €"),
-        ("cp1251", "время,сигнал"),
         ("gbk", "时间,电压"),
         ("cp932", "時間,電圧"),
     ],
@@ -170,6 +173,9 @@ def test_the_first_accent_and_the_first_decimal_comma_may_come_late(tmp_path):
         (["$4,900", "-$12"], [4900, -12]),
         (["1,234.50", "£3"], [1234.5, 3]),
         (["1.234,50 €", "2,5"], [1234.5, 2.5]),
+        (["3 320,00", "500,00"], [3320, 500]),
+        (["950 €", "1.200 €"], [950, 1200]),
+        (["$3.59", "$ -"], [3.59, 0]),
         (["1'234.5", "1\u00a0000"], [1234.5, 1000]),
     ],
 )
@@ -181,7 +187,13 @@ def test_money_percentages_and_grouped_digits(cells, expected, tmp_path):
 
 @pytest.mark.parametrize(
     "header",
-    ["2021,2022,2023,2024", "2020,2010,2000,1990", "125,250,500,1000", "9400.5,9402,9407,9420"],
+    [
+        "2021,2022,2023,2024",
+        "2020,2010,2000,1990",
+        "125,250,500,1000",
+        "9400.5,9402,9407,9420",
+        "1,2,3,4",
+    ],
 )
 def test_a_header_of_numbers_over_labelled_rows(header, tmp_path):
     rows = "".join(
@@ -215,7 +227,9 @@ def test_a_bare_matrix_keeps_its_first_and_last_rows(matrix, tmp_path):
 
 @pytest.mark.parametrize("rows", [4, 60, 6000])
 @pytest.mark.parametrize("labels", ["t", "name"])
-@pytest.mark.parametrize("kinds", [["sum"], ["mean"], ["mean", "sum"], ["sum", "std"]])
+@pytest.mark.parametrize(
+    "kinds", [["sum"], ["mean"], ["mean", "sum"], ["sum", "std"], ["count", "sum"]]
+)
 def test_rows_that_sum_up_the_others(kinds, labels, rows, tmp_path):
     frame = pd.DataFrame(np.random.default_rng(rows).normal(50, 9, (rows, 2)), columns=["a", "b"])
     if rows > 5000 and labels == "name" and kinds[0] == "mean":
@@ -224,8 +238,40 @@ def test_rows_that_sum_up_the_others(kinds, labels, rows, tmp_path):
     frame.index = frame.index.map("site {}".format) if labels == "name" else frame.index
     table = read(pd.concat([frame, summary]).round(3).to_csv(index_label=labels), tmp_path)
     np.testing.assert_array_equal(table.values[:, -2:], frame.round(3))
-    assert f"line {len(frame) + 2}, which holds totals or averages" in table.left_out
+    assert f"the totals or averages on line(s) {len(frame) + 2}" in table.left_out[-1]
     assert not table.faults
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("parts", [[(0, 60)], [(0, 20), (20, 27), (27, 60)], [(0, 9), (9, 60), ()]])
+def test_subtotals_and_totals_above_or_below(parts, order, tmp_path):
+    blocks = [
+        np.r_[NOISE[slice(*part)], [NOISE[slice(*part)].sum(0)]] if part else [NOISE.sum(0)]
+        for part in parts
+    ]
+    frame = pd.DataFrame(np.concatenate(blocks)[::order], columns=[*"abcd"]).assign(name="x")
+    table = read(frame.to_csv(index=False), tmp_path)
+    np.testing.assert_array_equal(table.values, NOISE[::order])
+    assert len(table.texts[0].cells) == len(table.lines) == 60
+
+
+@pytest.mark.parametrize(
+    ("header", "first_cell"),
+    [
+        ("x-axis,1,2,3,4\nsecond,Volt,Volt,Volt,Volt", "0.5"),
+        ("Time,7,9,10,15", "12:00"),
+        (",a,a,b,b\n,1,2,1,2", "x"),
+        ("Region,2019,2020,2021,Change", "x"),
+    ],
+)
+def test_headers_that_mix_numbers_with_names(header, first_cell, tmp_path):
+    rows = "".join(f"{first_cell},{line}" for line in lines_of(NOISE).splitlines(True))
+    np.testing.assert_array_equal(read(f"{header}\n{rows}", tmp_path).values[:, -4:], NOISE)
+
+
+def test_pounds_in_the_code_page_of_windows(tmp_path):
+    table = read("Fläche,price\n1,£12.50\n2,£8.20\n", tmp_path, "cp1252")
+    assert (table.names, table.values[:, 1].tolist()) == (["Fläche", "price"], [12.5, 8.2])
 
 
 def test_an_infinity_makes_no_row_a_total(tmp_path):

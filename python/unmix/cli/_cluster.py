@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from .._arguments import as_real_array
 from .._variational import cluster, group_responsibilities, responsibilities
-from ..io import Table, ticks_evenly, write_table
+from ..io import Table, counts_rows, write_table
 from ._console import (
     Force,
     Json,
@@ -111,7 +111,7 @@ def _chosen(table: Table, columns: str | None) -> list[int]:
     """By default, a column that counts the rows or the time is no data to cluster."""
     if columns is not None:
         return table.select(columns)
-    counters = [j for j, column in enumerate(table.values.T) if ticks_evenly(column)]
+    counters = [j for j, column in enumerate(table.values.T) if counts_rows(table.names[j], column)]
     counters = counters if len(counters) < len(table.names) else []
     table.left_out += [
         f"the column {table.names[j]!r}, which counts the rows (--columns can name it)"

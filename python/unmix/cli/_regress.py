@@ -97,7 +97,7 @@ class _Design:
     """The chosen columns as numbers, in the rows that are complete. It adds to `table.left_out`."""
 
     def __init__(self, table: Table, columns: str | None, explained: int, intercept: bool) -> None:
-        numbers, texts = _chosen(table, columns)
+        numbers, texts = _chosen(table, columns, explained)
         numbers = [j for j in numbers if j != explained]
         values, complete = _complete_rows(table, [*numbers, explained])
         self.names = [table.names[j] for j in numbers]
@@ -119,9 +119,15 @@ class _Design:
         self.x, self.y = np.hstack(blocks) if len(blocks) > 1 else blocks[0], values[:, -1]
 
 
-def _chosen(table: Table, columns: str | None) -> tuple[list[int], list[TextColumn]]:
+def _chosen(
+    table: Table, columns: str | None, explained: int
+) -> tuple[list[int], list[TextColumn]]:
     if columns is None:
-        return [*range(len(table.names))], table.texts
+        # Such a column would cost most of the rows.
+        empty = [j for j in range(len(table.names)) if table.is_mostly_empty(j)]
+        empty = [] if explained in empty else empty
+        table.left_out += [f"the column {table.names[j]!r}, which is mostly empty" for j in empty]
+        return [j for j in range(len(table.names)) if j not in empty], table.texts
     texts = {name: table.text_named(name) for name in table.split_list(columns)}
     numbers = table.indices_of(name for name, column in texts.items() if column is None)
     return numbers, [each for each in table.texts if each in texts.values()]

@@ -96,7 +96,9 @@ def command(
         (components, channels, highpass, adaptive, differences, robust, convolutive)
     ):
         raise ValueError("--model is already fitted; leave out the options of a fit")
-    recording = read_recording(files, transposed=transpose, threads=threads)
+    kept = None if model is None else IcaModel.load(model)
+    wanted = (channels or "").split(",") if kept is None else kept.channels
+    recording = read_recording(files, wanted=wanted, transposed=transpose, threads=threads)
     if len(recording.values) < len(recording.names) and model is None:
         raise ValueError(
             f"there are {len(recording.values)} samples of {len(recording.names)} channels; "
@@ -108,7 +110,6 @@ def command(
         )
     recording.rate = rate or recording.rate
     output = output or _default_output(recording, "sources" if drop is None else "clean")
-    kept = None if model is None else IcaModel.load(model)
     used = _chosen(recording, channels) if kept is None else kept.columns_in(recording)
     recording.require_readable(used if drop is None else recording.faults)
     watching = {

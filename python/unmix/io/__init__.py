@@ -4,7 +4,7 @@ from ._arrays import ARRAY_OUTPUTS, COLUMN_MAJOR, ArrayFile, write_arrays
 from ._atomic import check_output, writing
 from ._audio import AUDIO
 from ._categories import Categories
-from ._clocks import ticks_evenly
+from ._clocks import counts_rows
 from ._images import IMAGES
 from ._radio import IQ
 from ._recording import Recording, type_by_name
@@ -34,10 +34,10 @@ __all__ = [
     "TextColumn",
     "check_output",
     "check_writable",
+    "counts_rows",
     "files_for",
     "read_recording",
     "read_table",
-    "ticks_evenly",
     "type_by_name",
     "write_arrays",
     "write_recording",

@@ -33,8 +33,13 @@ def read_audio(source: Source) -> Loaders:
             except soundfile.LibsndfileError:
                 raise ValueError("it is cut short or damaged") from None
             source.rate = file.samplerate
+            if not len(samples):
+                raise ValueError("its header counts no samples, as when a recorder is cut off")
             if len(samples) < file.frames or _CUT.search(file.extra_info):
                 source.note_cut()
+            sizes = re.search(r"^Length : (\d+)\nRIFF : (\d+)$", file.extra_info, re.M)
+            if sizes and int(sizes[1]) > int(sizes[2]) + 4096:  # Less may be a tag.
+                source.left_out.append(f"the end of {source.path}, which its header does not count")
         return samples
 
     return {source.path.stem: load}

@@ -8,7 +8,7 @@ from typing import TypeAlias
 # Each row that is not empty, with its line.
 Rows: TypeAlias = list[tuple[int, list[str]]]
 
-MISSING = frozenset(("", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "."))
+MISSING = frozenset(("", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", ".", "--", ".."))
 SHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?])")
 AMOUNT_SIGN = re.compile(r"(?<![^+-])[$£€¥₹]\s*|\s*[$£€¥₹%]$")
 
@@ -26,6 +26,8 @@ def number_in(cell: str, decimal_mark: str | None = ".") -> complex | None:
     if "_" in cell or (decimal_mark is None and "," in cell):
         return None
     text = AMOUNT_SIGN.sub("", cell.replace("\u2212", "-"))
+    if text == "-" and cell != text:
+        return 0.0  # As in an accountant's "$ -"
     if _GROUPED[decimal_mark or "."].fullmatch(text):
         text = "".join(
             text.replace("." if decimal_mark == "," else ",", "").replace("'", "").split()
@@ -81,6 +83,9 @@ def decimal_mark_of(cells: Iterable[str]) -> str | None:
     for cell in cells:
         if ("," in cell or "." in cell) and votes.total() < _VOTES:
             marks = [mark for mark in ",." if number_in(cell, mark) is not None]
-            if len(marks) == 1 or (marks and cell.startswith(("$", "£"))):
-                votes[marks[-1]] += 1
+            if len(marks) == 2:  # $4,900 and 4.900 € are thousands.
+                marks = ["."] * cell.startswith(("$", "£")) + [","] * (
+                    cell.endswith("€") and "." in cell
+                )
+            votes.update(marks)
     return max(",.", key=votes.__getitem__) if votes else None

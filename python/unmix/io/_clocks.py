@@ -1,5 +1,6 @@
 """Columns that count rows or time, and so are no measurements."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -7,37 +8,41 @@ from numpy.typing import NDArray
 
 _FEWEST_STEPS = 9
 _FIRST_ROWS = 4096
+_CLOCK_NAME = re.compile(r"time|clock|stamp|^t\b|^sec", re.IGNORECASE)
 
 
-def ticks_evenly(column: NDArray[Any]) -> bool:
-    """A counter, which may wrap or restart, or a clock, which may be rounded.
+def counts_rows(name: str, column: NDArray[Any]) -> bool:
+    """A counter, which may wrap, or a clock that ticks evenly, though it may be rounded.
 
-    A column that the table is merely sorted by does not.
+    A table may be sorted by a measurement, or be a grid, so a clock also needs the name of one.
     """
     values = column[:_FIRST_ROWS].real
-    values = values[np.isfinite(values)]
     steps = np.diff(values)
     if np.count_nonzero(steps) < _FEWEST_STEPS:
         return False
-    usual = np.median(steps[steps != 0])
-    if usual and usual % 1 == 0 and np.mean(steps == usual) > 0.85:
+    if np.mean(steps == 1) > 0.97:
         return True
+    if not (_CLOCK_NAME.search(name) and np.isfinite(values).all() and steps.min() >= 0):
+        return False
     line = np.linspace(values[0], values[-1], len(values))
-    sizes = np.unique(np.round(steps / (usual or 1), 2))
-    return bool(
-        sizes[0] >= 0
-        and len(sizes) <= 3
-        and abs(values - line).max() <= abs(steps).max() < np.ptp(values) / 5
-    )
+    is_even = np.ptp(steps[steps > 0]) <= steps.max() / 2
+    return bool(is_even and abs(values - line).max() <= steps.max())
 
 
 def counts_time(column: NDArray[Any]) -> bool:
-    """In a recording, also any column that runs one way, but for a little jitter."""
-    return ticks_evenly(column) or (_runs_one_way(column[:_FIRST_ROWS]) and _runs_one_way(column))
+    """Of a recording: a counter that wraps, or whatever runs one way but for a little jitter."""
+    steps = _steps(column[:_FIRST_ROWS])
+    if np.count_nonzero(steps) < _FEWEST_STEPS:
+        return False
+    usual = np.median(steps)
+    wraps = usual != 0 and usual % 1 == 0 and np.mean(steps == usual) > 0.85
+    return bool(wraps or (_runs_one_way(steps) and _runs_one_way(_steps(column))))
 
 
-def _runs_one_way(column: NDArray[Any]) -> bool:
-    steps = np.diff(column.real[np.isfinite(column)])
-    return bool(
-        np.count_nonzero(steps) >= _FEWEST_STEPS and abs(steps.sum()) > 0.99 * abs(steps).sum()
-    )
+def _steps(column: NDArray[Any]) -> NDArray[Any]:
+    steps: NDArray[Any] = np.diff(column.real[np.isfinite(column)])
+    return steps
+
+
+def _runs_one_way(steps: NDArray[Any]) -> bool:
+    return bool(abs(steps.sum()) > 0.99 * abs(steps).sum())

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ._blocks import Block, BlockReader
 from ._cells import is_text, is_word, number_in
 from ._table import Table, TextColumn
-from ._totals import first_summary_row
+from ._totals import summary_rows
 
 
 class Columns:
@@ -56,20 +56,19 @@ class Columns:
         layout = self.reader.layout
         labels = [name or f"column {j + 1}" for j, name in enumerate(layout.names)]
         is_bare = is_matrix and not (any(layout.names) or self._texts or self.unread)
-        below = [] if is_bare else self._cut_below()
-        rows = slice(self._rows)
+        rows, below = (slice(self._rows), []) if is_bare else self._without_summaries()
         texts = {
             j: TextColumn(labels[j], pieces, rows)
             for j, pieces in zip(self.reader.texts, self._texts, strict=True)
         }
         table = Table([], self._numbers, lines=self._lines[rows], left_out=[*layout.left_out])
+        count = len(table.lines)
         for slot, j in enumerate(self.reader.numbers):
-            values = self._numbers[slot, rows]
-            unread = {row: cell for row, cell in self.unread[slot].items() if row < self._rows}
+            values, unread = self._numbers[slot, rows], self._unread_in(slot, rows)
             if unread and len(unread) > np.sum(~np.isnan(values)) and is_text([*unread.values()]):
                 cells = [
                     unread.get(row, "" if np.isnan(each) else f"{each:g}")
-                    for row, each in enumerate(values)
+                    for row, each in enumerate(self._numbers[slot, : self._rows])
                 ]
                 texts[j] = TextColumn(labels[j], [cells], rows)
             elif not unread and np.isnan(values[:1]).all() and np.isnan(values).all():
@@ -81,38 +80,48 @@ class Columns:
                     table.faults[len(table.names)] = (
                         f"cannot read {path}: {self._fault(labels[j], unread)}"
                     )
-                if slot > len(table.names):  # In place, as the table may fill half the memory
-                    self._numbers[len(table.names), rows] = values
+                # In place, as the table may fill half the memory. NumPy skips a copy onto itself.
+                self._numbers[len(table.names), :count] = values
                 table.names.append(labels[j])
         if not table.names:
             raise ValueError("it has no column of numbers")
-        if len(labels) == 1 and (empty := np.ptp(table.lines) + 1 - self._rows):
+        if len(labels) == 1 and (empty := np.ptp(table.lines) + 1 - count):
             table.left_out.append(f"{empty} empty line(s)")  # They may have been missing cells.
-        table.values = self._numbers[: len(table.names), rows].T
+        table.values = self._numbers[: len(table.names), :count].T
         table.texts = [texts[j] for j in sorted(texts)]
         table.amounts = [labels[j] for j in self.reader.amounts]
         table.left_out += [*map(str, table.texts), *below]
         return table
 
-    def _cut_below(self) -> list[str]:
-        """Leaves out the notes and the totals under the table, and returns what to say of them."""
+    def _without_summaries(self) -> tuple[NDArray[np.intp] | slice, list[str]]:
+        """The rows that are neither totals nor notes below, and what to say of the others."""
 
         def has_word(row: int) -> bool:
             return any(is_word(cells[row]) for cells in self.unread.values() if row in cells)
 
-        notes = len(self._ragged)
+        end = self._rows
         while (
-            self._rows > 1
-            and has_word(last := self._rows - 1)
-            and np.isnan(self._numbers[:, last]).all()
+            end > 1
+            and (self._texts or has_word(end - 1))
+            and np.isnan(self._numbers[:, end - 1]).all()
         ):
-            self._rows, notes = last, notes + 1
-        said = []
-        first = first_summary_row(self._numbers[:, : self._rows], has_word, bool(self._texts))
-        if first is not None:
-            said.append(f"line {self._lines[first]}, which holds totals or averages")
-            self._rows, notes = first, notes + self._rows - first - 1
-        return said + [f"{notes} line(s) below the table"] * bool(notes)
+            end -= 1
+        notes = len(self._ragged) + self._rows - end
+        said = [f"{notes} line(s) below the table"] * bool(notes)
+        if totals := summary_rows(self._numbers[:, :end], has_word, bool(self._texts)):
+            lines = ", ".join(map(str, self._lines[totals]))
+            said.insert(0, f"the totals or averages on line(s) {lines}")
+        kept = end - len(totals)
+        return slice(kept) if not totals or totals[0] == kept else np.delete(
+            np.arange(end), totals
+        ), said
+
+    def _unread_in(self, slot: int, rows: NDArray[np.intp] | slice) -> dict[int, str]:
+        if not self.unread[slot]:
+            return {}
+        is_kept = np.zeros(self._rows, bool)
+        is_kept[rows] = True
+        return {row: cell for row, cell in self.unread[slot].items() if is_kept[row]}
 
     def _fault(self, name: str, unread: dict[int, str]) -> str:
         row, mark = min(unread), self.reader.decimal_mark

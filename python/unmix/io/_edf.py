@@ -1,6 +1,7 @@
 """Reading EDF and BDF, through edfio."""
 
 import warnings
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -28,8 +29,7 @@ def open_edf(source: Source) -> Any:
     return edf
 
 
-def fastest_signals(edf: Any) -> list[Any]:
-    rate = max(signal.sampling_frequency for signal in edf.signals)
+def signals_at(edf: Any, rate: float | None) -> list[Any]:
     return [signal for signal in edf.signals if signal.sampling_frequency == rate]
 
 
@@ -37,13 +37,18 @@ def read_edf(source: Source) -> Loaders:
     return {source.path.stem: lambda: read_edf_recording(source).values}
 
 
-def read_edf_recording(source: Source) -> Recording:
-    """The signals that have the highest rate."""
+def read_edf_recording(source: Source, wanted: Sequence[str] = ()) -> Recording:
+    """The signals at the rate of those ``wanted``, or at the highest rate that several share."""
     edf = open_edf(source)
-    signals = fastest_signals(edf)
-    names, rate = [each.label for each in signals], signals[0].sampling_frequency
+    labels = {name.strip().casefold() for name in wanted}
+    named = [each for each in edf.signals if each.label.casefold() in labels]
+    rates = {each.sampling_frequency for each in named or edf.signals}
+    rate = max(rates, key=lambda each: (len(signals_at(edf, each)) > 1, each))
+    signals = signals_at(edf, rate)
+    names = [each.label for each in signals]
     source.left_out += [
-        f"{each.label!r}, which has a lower rate"
+        f"{each.label!r}, which has a {'lower' if each.sampling_frequency < rate else 'higher'} "
+        "rate"
         for each in edf.signals
         if each.sampling_frequency != rate
     ]

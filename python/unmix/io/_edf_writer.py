@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._atomic import writing
-from ._edf import EDF, fastest_signals, open_edf
+from ._edf import EDF, open_edf, signals_at
 from ._recording import Recording, type_by_name
 from ._source import Source
 
@@ -100,11 +100,11 @@ def _from_edf(kind: _Format, recording: Recording, keeps_scale: bool) -> Any:
     import edfio
 
     first, *others = (open_edf(Source(path)) for path in recording.paths)
-    fastest = [signal for each in (first, *others) for signal in fastest_signals(each)]
+    used = [signal for each in (first, *others) for signal in signals_at(each, recording.rate)]
     if isinstance(first, kind.file) and not others:
         # Editing the input keeps its whole header, and the gaps of EDF+D.
         if keeps_scale:
-            for signal, channel in zip(fastest, recording.values.T, strict=True):
+            for signal, channel in zip(used, recording.values.T, strict=True):
                 if not np.array_equal(signal.data, channel):
                     _store(signal, channel)
         else:
@@ -113,7 +113,7 @@ def _from_edf(kind: _Format, recording: Recording, keeps_scale: bool) -> Any:
             first.drop_signals(range(count))
         return first
     if keeps_scale:
-        cleaned = map(kind.like, fastest, recording.values.T, recording.names)
+        cleaned = map(kind.like, used, recording.values.T, recording.names)
         signals = (
             [*cleaned]
             if others

@@ -1,5 +1,7 @@
 """Images as grey levels at their own depth, which Pillow alone would cut to 8 bits for colour."""
 
+import contextlib
+import logging
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -33,7 +35,7 @@ def read_image(source: Source) -> Loaders:
 
 
 def read_picture(path: Path, transparent: float = np.nan) -> Picture:
-    pages = _tiff_pages(path) if path.suffix.lower() in TIFF else [_only_page(path)]
+    pages = _tiff_pages(path) if path.suffix.lower() in TIFF else _frames(path)
     shapes = [*dict.fromkeys(page.shape[:2] for page in pages)]
     if len(shapes) > 1:
         raise ValueError(f"its pages differ in size: {shapes[0]} and {shapes[1]}")
@@ -43,48 +45,73 @@ def read_picture(path: Path, transparent: float = np.nan) -> Picture:
     )
 
 
-def _only_page(path: Path) -> NDArray[Any]:
-    """``[height, width, samples]``: grey or RGB, and then any alpha."""
+def _frames(path: Path) -> list[NDArray[Any]]:
+    """Each is ``[height, width, samples]``: grey or RGB, and then any alpha."""
     import PIL.Image
+    import PIL.ImageSequence
 
     with PIL.Image.open(path) as image:
-        require_within_limit(16 * image.width * image.height)
-        if image.format == "PNG" and ";16" in str(image.tile[0][3]):
+        is_png = image.format == "PNG"
+        require_within_limit(16 * image.width * image.height * (getattr(image, "n_frames", 1)))
+        if is_png and ";16" in str(image.tile[0][3]):
             import imagecodecs
 
-            samples = imagecodecs.png_decode(path.read_bytes())
+            frames = [imagecodecs.png_decode(path.read_bytes())]
         else:
-            mode = "L" if image.mode in ("1", "L", "LA") else "RGB"
-            samples = np.asarray(image.convert(mode + "A" * image.has_transparency_data))
-        return _upright(np.atleast_3d(samples), image.getexif().get(_ORIENTATION_TAG, 1))
+            mode = (
+                "L" if image.mode in ("1", "L", "LA") else "RGB"
+            ) + "A" * image.has_transparency_data
+            # A photograph's further frames are previews.
+            frames = [
+                np.asarray(each.convert(mode))
+                for each in (PIL.ImageSequence.Iterator(image) if is_png else [image])
+            ]
+        orientation = image.getexif().get(_ORIENTATION_TAG, 1)
+    return [_upright(np.atleast_3d(frame), orientation) for frame in frames]
 
 
 def _tiff_pages(path: Path) -> list[NDArray[Any]]:
-    """Like `_only_page`. Thumbnails are skipped, and each band of a spectral image is a page."""
+    """Like `_frames`, without thumbnails."""
     import tifffile
 
-    pages: list[NDArray[Any]] = []
-    with tifffile.TiffFile(path) as file:
-        stored = [page for page in file.pages if not page.is_reduced]
-        require_within_limit(sum(max(page.nbytes, 4 * page.size) for page in stored))
-        for page in stored:
-            samples, colours = page.asarray(), page.photometric.name
-            samples = (
-                np.moveaxis(samples, page.axes.find("S"), -1)
-                if "S" in page.axes
-                else samples[..., None]
-            )
-            if colours == "PALETTE":
-                samples = (page.colormap.T >> 8).astype(np.uint8)[samples[..., 0]]
-            elif colours == "MINISWHITE":
-                samples = ~samples
-            elif colours not in ("MINISBLACK", "RGB") and page.compression.name != "JPEG":
-                raise ValueError(f"its colours are {colours}; save it as grey or RGB")
-            samples = _upright(samples, page.tags.valueof(_ORIENTATION_TAG, 1))
-            samples = samples * np.uint8(255) if samples.dtype == bool else samples
-            has_bands = colours == "MINISBLACK" and not any(page.extrasamples)
-            pages += np.split(samples, samples.shape[-1], -1) if has_bands else [samples]
-    return pages
+    def refuse(record: logging.LogRecord) -> bool:
+        if record.levelno >= logging.ERROR:  # It would go on with the pages before the damage.
+            raise ValueError(f"it is cut short or damaged: {record.getMessage()}")
+        return False
+
+    with contextlib.ExitStack() as cleanup:
+        tifffile.logger().addFilter(refuse)
+        cleanup.callback(tifffile.logger().removeFilter, refuse)
+        stacks = [
+            each
+            for each in cleanup.enter_context(tifffile.TiffFile(path)).series
+            if not each.keyframe.is_reduced
+        ]
+        require_within_limit(sum(max(each.nbytes, 4 * each.size) for each in stacks))
+        return [
+            page
+            for stack in stacks
+            for stored in stack.asarray().reshape(-1, *stack.keyframe.shape)
+            for page in _as_shown(stored, stack.keyframe)
+        ]
+
+
+def _as_shown(samples: NDArray[Any], page: Any) -> list[NDArray[Any]]:
+    """One picture, or one for each band of a spectral image."""
+    colours = page.photometric.name
+    samples = (
+        np.moveaxis(samples, page.axes.find("S"), -1) if "S" in page.axes else samples[..., None]
+    )
+    if colours == "PALETTE":
+        samples = (page.colormap.T >> 8).astype(np.uint8)[samples[..., 0]]
+    elif colours == "MINISWHITE":
+        samples = ~samples
+    elif colours not in ("MINISBLACK", "RGB") and page.compression.name != "JPEG":
+        raise ValueError(f"its colours are {colours}; save it as grey or RGB")
+    samples = _upright(samples, page.tags.valueof(_ORIENTATION_TAG, 1))
+    samples = samples * np.uint8(255) if samples.dtype == bool else samples
+    has_bands = colours == "MINISBLACK" and not any(page.extrasamples)
+    return np.split(samples, samples.shape[-1], -1) if has_bands else [samples]
 
 
 def _upright(samples: NDArray[Any], orientation: int) -> NDArray[Any]:

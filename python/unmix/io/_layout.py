@@ -1,5 +1,6 @@
 """Tells a table's data from its header, units, titles and comments."""
 
+import itertools
 import re
 from collections import Counter
 
@@ -8,9 +9,11 @@ from ._number_header import is_header_of_numbers
 
 _SAMPLE_ROWS = 200
 _UNIT = re.compile(
-    r"[(\[].*[)\]]|[%-]|[°º].?"
+    r"[(\[].*[)\]]|[%$£€-]|pp[mb]|[rb]pm|psi|mmHg|lux|USD|EUR"
+    r"|[°º].?"
     r"|(?i:(milli|micro)?(volt|sec(ond)?|amp(ere)?)s?|a\.?u\.?|counts?|deg ?[cf]?)"
-    r"|[fpnuµμmckMG]?(V|A|s|m|g|Hz|T|W|N|Pa|K|Ω|[Oo]hm|S|bar|rad|dBm?|min|h)([/^²³].*)?"
+    r"|[fpnuµμmckMG]?(V|A|s|m|g|Hz|T|W|N|Pa|K|Ω|[Oo]hm|S|J|[lL]|mol|Wh|bar|rad|dBm?|h)"
+    r"([/^²³].*)?"
 )
 
 
@@ -25,22 +28,26 @@ class Layout:
             raise ValueError("it has no row of numbers")
         #: How many cells a row must have. The header may name more, which rows can leave off.
         self.width: int = Counter(map(len, reversed(last))).most_common(1)[0][0]
-        columns = zip(*(row for row in last if len(row) == self.width), strict=True)
+        columns = [*zip(*(row for row in last if len(row) == self.width), strict=True)]
+        self._used = [j for j, cells in enumerate(columns) if 2 * cells.count("") <= len(cells)]
         self._numeric = [j for j, cells in enumerate(columns) if not is_text(cells)]
         self.left_out: list[str] = []
         first = self._first_data_row(rows)
         above = [(line, _uncommented(row)) for line, row in rows[:first]]
         start = [
-            each for each in rows[first : first + _SAMPLE_ROWS // 4] if len(each[1]) >= self.width
+            (line, row[: self.width])
+            for line, row in rows[first : first + _SAMPLE_ROWS // 4]
+            if len(row) >= self.width
         ]
         has_header = any(self._is_filled(row) for _, row in above)
-        if self.is_data(rows[first][1]) and is_header_of_numbers(start, self._numeric, has_header):
+        if start[0][0] == rows[first][0] and is_header_of_numbers(start, self._numeric, has_header):
             header: tuple[int, list[str]] | None = rows[first]
-            self.left_out.append(f"line {rows[first][0]}, which is a header of numbers")
             first += 1
         else:
             header = self._header_among(above, rows[first:], is_spaced)
         names = [] if header is None else header[1]
+        if header is not None and self.is_data(names):
+            self.left_out.append(f"line {header[0]}, which is a header of numbers")
         while len(names) > self.width and not names[-1]:
             names = names[:-1]
         self.names = names or [""] * self.width
@@ -78,31 +85,40 @@ class Layout:
         )
 
     def _is_filled(self, row: list[str]) -> bool:
-        return len(row) >= self.width and 2 * sum(map(bool, row[: self.width])) >= self.width
+        return len(row) >= self.width and 2 * sum(bool(row[j]) for j in self._used) >= len(
+            self._used
+        )
 
     def _first_data_row(self, rows: Rows) -> int:
-        """Rows just above the first good one are spoiled data if two of three signs say so."""
-        candidates = (index for index, (_, row) in enumerate(rows) if self.is_data(row))
-        first = next((index for index in candidates if len(rows[index][1]) >= self.width), None)
-        if first is None:
+        """Instruments put settings such as "Scale,1,0.5" above a table, so it starts from a row
+        without words. Rows just above that are spoiled data if two of three signs say so."""
+        full = ((index, row) for index, (_, row) in enumerate(rows) if len(row) >= self.width)
+        data = (index for index, row in full if self.is_data(row))
+        if (first := next(data, None)) is None:
             raise ValueError("it has no row of numbers")
+        near = itertools.chain([first], itertools.islice(data, _SAMPLE_ROWS))
+        first = next(
+            (each for each in near if not any(map(is_word, self._given(rows[each][1])))), first
+        )
         headers = (
             index
             for index, (_, row) in enumerate(rows[:first])
             if self._is_filled(row) and not any(map(looks_numeric, self._given(row)))
         )
         header = next(headers, first)
-        while first > 0 and not self._is_comment(row := rows[first - 1][1]):
-            given = self._given(row)
-            are_attempts = all(not is_word(cell) or re.search(r"\d[.,]\d", cell) for cell in given)
-            signs = header < first - 1, any(map(looks_numeric, given)), are_attempts
-            if len(row) < self.width:
-                if not (signs[0] and self.is_data(row)):
-                    break
-            elif sum(signs) < 2 or _are_units(row):
-                break
+        while first > 0 and self._is_spoiled_data(rows[first - 1][1], header < first - 1):
             first -= 1
         return first
+
+    def _is_spoiled_data(self, row: list[str], has_header_above: bool) -> bool:
+        if self._is_comment(row) or (_count_units(row) and not any(map(looks_numeric, row))):
+            return False
+        if len(row) < self.width:
+            return has_header_above and self.is_data(row)
+        given = self._given(row)
+        words = sum(is_word(cell) and not re.search(r"\d[.,]\d", cell) for cell in given)
+        signs = has_header_above, any(map(looks_numeric, given)), words == 0
+        return 2 * words <= len(given) and sum(signs) >= 2
 
     def _header_among(
         self, above: Rows, body: Rows, is_spaced: bool
@@ -114,7 +130,7 @@ class Layout:
         if len(nearest) == self.width - 1 > 1 and all(nearest) and self._has_row_names(body):
             return line, ["", *nearest]
         # Blanks also part the words of a name, so a wider line above such a table is a title.
-        near = above[:0] if is_spaced else above[-2:] if _are_units(nearest) else above[-1:]
+        near = [] if is_spaced else above[-2:]
         filled = [
             each
             for each in above
@@ -126,16 +142,20 @@ class Layout:
         """A setting such as "Rate,250" ranks below even units, which may be names such as V,A."""
         if row[-1:] == [*filter(looks_numeric, self._given(row))]:
             return -1
-        return 0 if _are_units(row) else len({*row} - {""})
+        names = {cell for cell in row[: self.width] if cell and not looks_numeric(cell)}
+        return max(len(names) - _count_units(row[: self.width]), 0)
 
     def _has_row_names(self, body: Rows) -> bool:
         """R leaves their header out altogether."""
         return 0 not in self._numeric or [row[0] for _, row in body[:3]] == ["1", "2", "3"]
 
 
-def _are_units(row: list[str]) -> bool:
+def _count_units(row: list[str]) -> int:
+    """One letter, such as V, is more likely a name, unless half of the cells are units."""
     given = [cell for cell in row if cell]
-    return 2 * sum(bool(_UNIT.fullmatch(cell)) for cell in given) > len(given)
+    units = [cell for cell in given if _UNIT.fullmatch(cell)]
+    are_many = 2 * len(units) >= len(given) and len(units) >= min(2, len(given))
+    return len(units) if are_many else sum(len(cell) > 1 for cell in units)
 
 
 def _uncommented(row: list[str]) -> list[str]:

@@ -55,7 +55,11 @@ def read_sigmf(source: Source) -> Loaders:
             source.note_cut()
         require_within_limit(8 * recording.sample_count * recording.num_channels)
         source.rate = recording.get_global_field("core:sample_rate")
-        return np.asarray(recording.read_samples())
+        headers = [each.get("core:header_bytes", 0) for each in recording.get_captures()]
+        if sum(headers) == recording.data_offset:
+            return np.asarray(recording.read_samples())
+        recording.data_offset = 0  # Each capture's place already allows for the headers.
+        return np.concatenate([*map(recording.read_samples_in_capture, range(len(headers)))])
 
     return {source.path.stem: load}
 

@@ -23,11 +23,19 @@ RECORDINGS = (*AUDIO, *EDF, ".fif", ".png", *TIFF, *TABLES, ".npy", ".npz", ".ma
 
 
 def read_recording(
-    sources: Sequence[str], *, transposed: bool = False, threads: int | None = None
+    sources: Sequence[str],
+    *,
+    wanted: Sequence[str] = (),
+    transposed: bool = False,
+    threads: int | None = None,
 ) -> Recording:
-    """One file of channels, or several whose channels are set side by side."""
+    """One file of channels, or several whose channels are set side by side.
+
+    Where a file's channels differ in rate, the ``wanted`` names say which rate is read.
+    """
     first, *others = parts = [
-        (_read_rows if transposed else _read_one)(source, threads) for source in sources
+        _read_rows(source, threads) if transposed else _read_one(source, wanted, threads)
+        for source in sources
     ]
     if not others:
         return first
@@ -38,6 +46,16 @@ def read_recording(
                 f"{each.image_shape or each.rate} in {each.paths[0]}" for each in (first, other)
             )
             raise ValueError(f"the {kind} differ: {found}")
+    for part in parts:
+        if (
+            part.suffix in TABLES
+            and len(part.names) == 1
+            and 0 < len(skips := np.flatnonzero(np.diff(part.lines) > 1)) < len(part.lines) - 1
+        ):
+            raise ValueError(
+                f"line {part.lines[skips[0]] + 1} of {part.paths[0]} has no number, which would "
+                "shift its samples against the other files'; write NaN there, or remove the line"
+            )
     length = min(len(part.values) for part in parts)
     offsets = [*itertools.accumulate((len(part.names) for part in parts), initial=0)]
     cut = [
@@ -92,13 +110,15 @@ def _read_rows(source: str, threads: int | None) -> Recording:
     )
 
 
-def _read_one(source: str, threads: int | None) -> Recording:
+def _read_one(source: str, wanted: Sequence[str], threads: int | None) -> Recording:
     if is_mne_file(Path(source)):
         return read_through_mne(Path(source))
     file = ArrayFile(source, threads)
     if file.suffix in (*EDF, *IMAGES):
         with blaming(file.path):
-            return read_edf_recording(file) if file.suffix in EDF else _read_pages(file.path)
+            return (
+                read_edf_recording(file, wanted) if file.suffix in EDF else _read_pages(file.path)
+            )
     table = file.table()
     recording = Recording(
         **vars(table), paths=[file.path], rate=file.rate, suffix=_written_as(file)
@@ -137,7 +157,7 @@ def _set_aside_what_is_no_signal(table: Recording) -> None:
     for index, (name, column) in enumerate(zip(table.names, table.values.T, strict=True)):
         if name in table.amounts:
             table.unused[index] = "holds money or percentages"
-        elif 2 * np.count_nonzero(np.isnan(column)) > len(column):
+        elif table.is_mostly_empty(index):
             table.unused[index] = "is mostly empty"
         elif counts_time(column):
             table.unused[index] = "counts time"

@@ -22,7 +22,7 @@ class Source:
     """Samples a second, once a reader has found it."""
 
     def note_cut(self) -> None:
-        self.left_out.append(f"the end of {self.path}, which is cut short")
+        self.left_out.append(f"the end of {self.path}, which is cut short or damaged")
 
 
 @contextlib.contextmanager

@@ -15,7 +15,7 @@ class TextColumn:
     name: str
     pieces: list[Any]
     """Lists of cells, or Arrow's arrays. Most commands never need them as Python's strings."""
-    rows: slice
+    rows: NDArray[np.intp] | slice
     """Which of those cells are in the table."""
 
     @functools.cached_property
@@ -77,6 +77,10 @@ class Table:
 
     def select(self, text: str) -> list[int]:
         return self.indices_of(self.split_list(text))
+
+    def is_mostly_empty(self, index: int) -> bool:
+        """As a column of markers is, or of notes beside the table."""
+        return 2 * int(np.count_nonzero(np.isnan(self.values[:, index]))) > len(self.values)
 
     def require_readable(self, columns: Iterable[int]) -> None:
         for index in columns:

@@ -30,7 +30,7 @@ def read_table(
         sheets = read_sheets(path)
         named = [sheet for sheet in sheets if sheet.title == chosen and len(sheets) > 1]
         (sheet,), chosen = (named, None) if named else ([sheet_of_data(sheets, path)], chosen)
-        others = [f"the sheet {each.title!r}" for each in sheets if each is not sheet]
+        others = [f"the sheet {each.title!r}" for each in sheets if each is not sheet and not named]
         columns = _read_sheet(sheet.rows)
     else:
         try:
@@ -48,7 +48,8 @@ def read_table(
 
 def _decimal_mark(rows: Rows) -> str | None:
     cells = [cell for _, row in rows for cell in row]
-    return decimal_mark_of(cells) if "," in "".join(cells) else None
+    text = "".join(cells)
+    return decimal_mark_of(cells) if "," in text or "€" in text else None
 
 
 def _read_sheet(rows: Rows) -> Columns:

@@ -14,7 +14,7 @@ import numpy as np
 from ._cells import MISSING, Rows
 
 # A table has too few words to tell more code pages than these apart.
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252", "cp1251", "cp932", "gb18030")
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252", "cp932", "gb18030")
 _ONE_COLUMN = "\x1f"
 _NUMBER_WITH_COMMA = r"-?\d+(,\d+)?"
 
@@ -52,11 +52,15 @@ def blocks_of(stream: TextIO, size: int) -> Iterator[str]:
 def delimiter_of(head: str) -> str:
     """From the last lines, which are past any title. A space stands for any run of blanks."""
     lines = [line.strip(" ") for line in head.split("\n") if line.strip()]
-    last = [*itertools.islice(filter(re.compile(r"\d").search, reversed(lines)), 30)] or lines[-30:]
+    last = [*itertools.islice(filter(re.compile(r"\d").search, reversed(lines)), 200)] or lines
+    last = last[:: 1 + len(last) // 32]
     bare = [re.sub(r'"[^"]*"', "", line) for line in last]
     candidates = [each for each in ";\t|, " if 2 * sum(each in line for line in bare) >= len(bare)]
-    if lines and "," in candidates and _commas_are_decimal(lines):
-        candidates.remove(",")
+    if lines and "," in candidates:
+        has_rival = any(each in candidates for each in ";\t|")
+        are_in_numbers = not re.search(r"(?<!\d),|,(?!\d)", "\n".join(bare))
+        if (has_rival and are_in_numbers) or _commas_are_decimal(lines):
+            candidates.remove(",")
     others = [each for each in candidates if each != " "]
     if len(others) < 2:
         return (others or candidates or [_ONE_COLUMN])[0]

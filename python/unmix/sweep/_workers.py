@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import threading
 import uuid
 from collections.abc import Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
@@ -39,12 +40,19 @@ class _Pool:
     executor: Executor
     ticket: _Ticket
     size: int
+    is_own: bool = False
 
     def window(self) -> int:
         return self.size
 
     def submit(self, chunk: Chunk, sweep: Sweep | None) -> Any:
-        return self.executor.submit(_chunks.run_chunk, self.ticket, chunk, sweep)
+        try:
+            return self.executor.submit(_chunks.run_chunk, self.ticket, chunk, sweep)
+        except RuntimeError as error:
+            # Python shuts the pool down as it exits. Only SystemExit ends a thread quietly.
+            if self.is_own and threading.current_thread().daemon and "shutdown" in str(error):
+                raise SystemExit from None
+            raise
 
     def result(self, future: Future[Outcome | None]) -> Outcome | None:
         return future.result()
@@ -65,7 +73,7 @@ def workers_for(sweep: Sweep, executor: Any, threads: int | None) -> Iterator[Wo
         if executor is None:
             pool = ThreadPoolExecutor(count)
             cleanup.callback(pool.shutdown, wait=False, cancel_futures=True)
-            yield _Pool(pool, ticket, count)
+            yield _Pool(pool, ticket, count, is_own=True)
         elif any(each.__module__.startswith("distributed.") for each in type(executor).__mro__):
             from ._dask import Cluster
 

@@ -154,5 +154,6 @@ Matrix probe_matrix(const LinearMap<double>& map) {
   template MapPointer<T> block_diagonal(MapPointer<T>, std::size_t);
 UNMIX_INSTANTIATE(float)
 UNMIX_INSTANTIATE(double)
+#undef UNMIX_INSTANTIATE
 
 }  // namespace unmix

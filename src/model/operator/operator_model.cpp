@@ -179,5 +179,6 @@ const SpectralForm<T>& OperatorModel::spectral(std::size_t parts) const {
   template const SpectralForm<T>& OperatorModel::spectral(std::size_t) const;
 UNMIX_INSTANTIATE(float)
 UNMIX_INSTANTIATE(double)
+#undef UNMIX_INSTANTIATE
 
 }  // namespace unmix

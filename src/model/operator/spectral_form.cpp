@@ -155,5 +155,6 @@ SpectralForm<T> SpectralForm<T>::for_snapshots(std::size_t count) const {
   template SpectralForm<T> unfactorised_form(const MapPointer<T>&, const Spectrum&);
 UNMIX_INSTANTIATE(float)
 UNMIX_INSTANTIATE(double)
+#undef UNMIX_INSTANTIATE
 
 }  // namespace unmix
