@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "unmix/detect.h"
@@ -36,7 +37,12 @@ struct LinkModel {
   double transmit_correlation = 0;
   /// Optional: [count, antennas, streams] to draw from, in place of Rayleigh fading.
   ArrayView channels = {};
+  /// Optional: `channel_level(channels)`, which saves each chunk a pass over a large set.
+  std::optional<double> level = std::nullopt;
 };
+
+/// The root mean square of the real and imaginary parts, by which drawn channels are divided.
+double channel_level(const ArrayView& channels);
 
 /// A trial is a vector.
 struct DetectionTallies {

@@ -63,7 +63,8 @@ void with_gil(const std::function<void()>& work) {
 
 void wait_for_calls_at_exit() {
   pthread_atfork(nullptr, nullptr, [] { in_core = static_cast<int>(is_counted); });
-  // A callback may be in a library, such as SciPy's FFT, that aborts before the unwinding gets here.
+  // A callback may be in a library, such as SciPy's FFT, that aborts before the unwinding gets
+  // here.
   static const std::terminate_handler usual = std::set_terminate([] {
     while (traps > 0 && Py_IsInitialized() == 0) pause();
     usual();

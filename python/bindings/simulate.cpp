@@ -28,18 +28,21 @@ nb::object tallies_of(const Model& model, const std::vector<Options>& methods, c
 void bind_simulate(nb::module_& module) {
   using namespace nb::literals;
   module.def(
+      "channel_level", [](nb::handle channels) { return channel_level(Buffer(channels).view()); },
+      "channels"_a.none());
+  module.def(
       "simulate_link",
       [](std::size_t antennas, std::size_t streams, const Constellation& modulation, double snr_db,
-         std::pair<double, double> correlation, nb::handle channels,
+         std::pair<double, double> correlation, nb::handle channels, double level,
          const std::vector<DetectOptions>& methods, const Key& key, std::size_t trials,
          nb::handle progress) {
         const Buffer given(channels);
         return tallies_of(LinkModel{antennas, streams, modulation, snr_db, correlation.first,
-                                    correlation.second, given.view()},
+                                    correlation.second, given.view(), level},
                           methods, key, trials, progress);
       },
       "antennas"_a, "streams"_a, "modulation"_a, "snr_db"_a, "correlation"_a, "channels"_a.none(),
-      "methods"_a, "key"_a, "trials"_a, "progress"_a);
+      "level"_a, "methods"_a, "key"_a, "trials"_a, "progress"_a);
   module.def("simulate_sensing",
              [](std::size_t rows, std::size_t columns, double density, double snr_db, bool complex,
                 double success_db, const std::vector<RecoverMethod>& methods, const Key& key,

@@ -332,6 +332,7 @@ def regress(
     threads: int,
     progress: object,
 ) -> dict[str, Any]: ...
+def channel_level(channels: object) -> float: ...
 def simulate_link(
     antennas: int,
     streams: int,
@@ -339,6 +340,7 @@ def simulate_link(
     snr_db: float,
     correlation: tuple[float, float],
     channels: object,
+    level: float,
     methods: Sequence[DetectOptions],
     key: tuple[int, int, int],
     trials: int,

@@ -59,6 +59,8 @@ std::vector<std::string> instruction_sets() {
 
 std::string instruction_set() { return name_of(active_isa()); }
 
-void set_instruction_set(std::string_view name) { chosen = static_cast<int>(find(name, "the instruction set")); }
+void set_instruction_set(std::string_view name) {
+  chosen = static_cast<int>(find(name, "the instruction set"));
+}
 
 }  // namespace unmix

@@ -67,9 +67,7 @@ std::vector<DetectionTallies> run_chunk(const LinkModel& link,
                                         const std::vector<DetectOptions>& methods,
                                         const ChunkKey& key, std::size_t vectors) {
   check(link);
-  const double level = link.channels ? level_of(link.channels) *
-                                           (is_complex(link.channels.type()) ? 1 : std::sqrt(0.5))
-                                     : 1;
+  const double level = link.level ? *link.level : channel_level(link.channels);
   if (!(level > 0)) refuse("the channels are all 0, or hold a NaN or an infinity");
   const std::vector<std::complex<float>> points(link.modulation.points().begin(),
                                                 link.modulation.points().end());
@@ -132,6 +130,10 @@ std::vector<DetectionTallies> run_chunk(const LinkModel& link,
 }
 
 }  // namespace
+
+double channel_level(const ArrayView& channels) {
+  return channels ? level_of(channels) * (is_complex(channels.type()) ? 1 : std::sqrt(0.5)) : 1;
+}
 
 std::vector<DetectionTallies> simulate(const LinkModel& link,
                                        const std::vector<DetectOptions>& methods,

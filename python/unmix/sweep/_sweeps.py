@@ -73,6 +73,7 @@ class DetectionSweep:
                 f"channel is {channel!r}; it must be (antennas, streams), or an array [..., M, K]"
             )
         self.antennas, self.streams = as_count("antennas", size[0]), as_count("streams", size[1])
+        self._level = _core.channel_level(self.channels)
         self.modulation = (
             modulation if isinstance(modulation, Constellation) else constellation(modulation)
         )
@@ -98,7 +99,14 @@ class DetectionSweep:
         link = (self.antennas, self.streams, self.modulation._native, self.points[key[1]]["snr_db"])
         options = [native_options(method) for method in self.methods]
         return _core.simulate_link(
-            *link, tuple(self.correlation), self.channels, options, key, trials, progress
+            *link,
+            tuple(self.correlation),
+            self.channels,
+            self._level,
+            options,
+            key,
+            trials,
+            progress,
         ).reshape(len(options), -1)
 
     def predict(self, point: Point) -> Point:
