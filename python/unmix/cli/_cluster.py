@@ -123,15 +123,16 @@ def _chosen(table: Table, columns: str | None) -> list[int]:
 def _rows_with_values(table: Table, used: list[int]) -> tuple[NDArray[Any], NDArray[np.bool_]]:
     """An infinite cell, such as a ratio to 0, counts as missing."""
     table.require_readable(used)
-    values = as_real_array("the table", table.values[:, used])
-    known = np.isfinite(values)
-    has_values = known.any(axis=1)
+    has_values = np.isfinite(table.values)[:, used].any(axis=1)
     if not has_values.all():
         table.left_out.append(
             f"{np.sum(~has_values)} row(s) with no values, from line "
             f"{table.lines[has_values.argmin()]}"
         )
-    return (values if known.all() else np.where(known, values, np.nan)[has_values]), has_values
+    values = as_real_array("the table", table.take(used, has_values))
+    return (
+        np.where(infinite, np.nan, values) if (infinite := np.isinf(values)).any() else values
+    ), has_values
 
 
 def _means_by_label(values: NDArray[Any], labels: NDArray[np.intp]) -> NDArray[np.float64]:

@@ -135,21 +135,20 @@ def _chosen(
 
 def _complete_rows(table: Table, used: list[int]) -> tuple[NDArray[Any], NDArray[np.bool_]]:
     table.require_readable(used)
-    values = as_array("the table", table.values[:, used])
-    missing = ~np.isfinite(values)
+    missing = ~np.isfinite(table.values)[:, used]
     complete = ~missing.any(axis=1)
-    if complete.all():
-        return values, complete
-    worst = table.names[used[missing.sum(axis=0).argmax()]]
-    if complete.sum() < 2:
-        raise ValueError(
-            f"fewer than 2 rows are complete; the column {worst!r} lacks the most, so try --columns"
+    if not complete.all():
+        worst = table.names[used[missing.sum(axis=0).argmax()]]
+        if complete.sum() < 2:
+            raise ValueError(
+                f"fewer than 2 rows are complete; the column {worst!r} lacks the most, so try "
+                "--columns"
+            )
+        table.left_out.append(
+            f"{np.sum(~complete)} row(s) with missing cells, from line "
+            f"{table.lines[complete.argmin()]}, mostly in {worst!r}"
         )
-    table.left_out.append(
-        f"{np.sum(~complete)} row(s) with missing cells, from line "
-        f"{table.lines[complete.argmin()]}, mostly in {worst!r}"
-    )
-    return values[complete], complete
+    return as_array("the table", table.take(used, complete)), complete
 
 
 def _predicted(found: dict[str, Any], x: NDArray[Any]) -> NDArray[Any]:

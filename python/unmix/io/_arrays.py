@@ -56,7 +56,7 @@ class ArrayFile(Source):
                 )
         values = self.load(self.pick("x", "data"))
         values = values[:, None] if values.ndim == 1 else values
-        if values.ndim != 2:
+        if values.ndim != 2 or not values.size:
             raise ValueError(f"{self.path} has shape {values.shape}; it must be [rows, columns]")
         names = [str(index) for index in range(values.shape[1])]
         return Table(names, values, lines=range(1, len(values) + 1), left_out=self.left_out)

@@ -44,15 +44,16 @@ class BlockReader:
         self.amounts = {
             j for j in self.numbers if AMOUNT_SIGN.search(next(filter(None, columns[j]), ""))
         }
-        self._filled = {j: columns[j] for j in self.numbers if any(columns[j])}
+        self._first_cells = columns
 
     @functools.cached_property
-    def _plain(self) -> set[int]:
-        return {
-            j
-            for j, cells in self._filled.items()
-            if _as_floats(cells, self.decimal_mark) is not None
-        }
+    def _kinds(self) -> list[_text.Kind]:
+        kinds: list[_text.Kind] = ["text"] * len(self._first_cells)
+        for j in self.numbers:
+            cells = self._first_cells[j]
+            is_plain = any(cells) and _as_floats(cells, self.decimal_mark) is not None
+            kinds[j] = "numbers" if is_plain else "distinct"
+        return kinds
 
     def from_rows(self, rows: Rows, length: int) -> Block:
         regular, ragged = self.layout.split(rows)
@@ -76,8 +77,7 @@ class BlockReader:
     def from_text(self, text: str) -> Iterator[Block]:
         """Only the few lines around an irregular one are read cell by cell."""
         text = _text.with_single_spaces(text) if self.delimiter == " " else text
-        width = len(self.layout.names)
-        batch = _text.parse_regular(text, self.delimiter, self.decimal_mark, width, self._plain)
+        batch = _text.parse_regular(text, self.delimiter, self.decimal_mark, self._kinds)
         if batch is not None:
             yield self._from_batch(batch, text)
         elif (
@@ -90,7 +90,7 @@ class BlockReader:
             yield self.from_rows(_text.split_rows(text, self.delimiter), text.count("\n"))
 
     def _from_batch(self, batch: Any, text: str) -> Block:
-        plain = [j for j in self.numbers if j in self._plain]
+        plain = [j for j in self.numbers if self._kinds[j] == "numbers"]
         numbers = np.empty((0, len(batch)))
         if plain:
             numbers = np.asarray(batch.select(plain).to_tensor(null_to_nan=True, row_major=False)).T
@@ -98,7 +98,7 @@ class BlockReader:
         if len(plain) < len(self.numbers):
             columns = [*numbers]
             for slot, j in enumerate(self.numbers):
-                if j not in self._plain:
+                if self._kinds[j] == "distinct":
                     cells = [*map(str.strip, batch.column(j).dictionary.to_pylist())]
                     codes: NDArray[Any] = np.from_dlpack(batch.column(j).indices)
                     values, failed = _read_cells(cells, self.decimal_mark)

@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+_CELLS_IN_CACHE = 2**16
+
 
 @dataclass(eq=False)
 class TextColumn:
@@ -78,9 +80,23 @@ class Table:
     def select(self, text: str) -> list[int]:
         return self.indices_of(self.split_list(text))
 
+    def take(self, columns: list[int], rows: NDArray[np.bool_]) -> NDArray[Any]:
+        """Those cells, in a single copy. The table gives its own up, as it may be huge."""
+        taken = np.empty((len(columns), np.count_nonzero(rows)), self.values.dtype)
+        done, step = 0, 1 + _CELLS_IN_CACHE // len(self.names)
+        for first in range(0, len(rows), step):
+            block = self.values[first : first + step].T[columns]
+            kept = rows[first : first + step]
+            block = block if kept.all() else block.compress(kept, axis=1)
+            taken[:, done : done + block.shape[1]] = block
+            done += block.shape[1]
+        self.values = self.values[:0].copy()
+        return taken.T
+
     def is_mostly_empty(self, index: int) -> bool:
         """As a column of markers is, or of notes beside the table."""
-        return 2 * int(np.count_nonzero(np.isnan(self.values[:, index]))) > len(self.values)
+        sample = self.values[:: 1 + len(self.values) // _CELLS_IN_CACHE, index]
+        return bool(np.isnan(sample).mean() > 0.5)
 
     def require_readable(self, columns: Iterable[int]) -> None:
         for index in columns:

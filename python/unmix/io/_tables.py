@@ -17,7 +17,7 @@ TABLES = (".csv", ".tsv", ".txt", ".dat", ".xlsx")
 _WORTH_ARROW = 2**20  # A smaller file is read before Arrow could be imported.
 _HEAD_CHARACTERS = 2**16
 _HEAD_LINES = 24
-_BLOCK_CHARACTERS = 2**21
+_BLOCK_CHARACTERS = 2**20  # A block and its numbers stay in the cache.
 
 
 def read_table(
@@ -68,11 +68,13 @@ def _read_text(path: Path, threads: int | None) -> Columns:
         rows = _text.split_rows(_text.with_single_spaces(head) if is_spaced else head, delimiter)
         layout = Layout(rows, is_spaced=is_spaced)
         expected_rows = int(1.2 * (length + 1) * size / len(head))
+        # Arrow takes some time for each column of each block, so a wide table gets larger ones.
+        block_size = _BLOCK_CHARACTERS * min(1 + layout.width // 1000, 16)
 
         def read_with(decimal_mark: str | None) -> Columns:
             reader = BlockReader(layout, delimiter, decimal_mark)
             stream.seek(start)
-            texts = _text.blocks_of(stream, _BLOCK_CHARACTERS)
+            texts = _text.blocks_of(stream, block_size)
             rest = in_parallel(lambda text: [*reader.from_text(text)], texts, threads)
             blocks = itertools.chain(
                 [reader.from_rows(layout.body, length)], itertools.chain.from_iterable(rest)

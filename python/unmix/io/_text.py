@@ -5,13 +5,16 @@ import csv
 import io
 import itertools
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, Literal, TextIO, TypeAlias
 
 import numpy as np
 
 from ._cells import MISSING, Rows
+
+Kind: TypeAlias = Literal["numbers", "text", "distinct"]
+"""How Arrow gives a column. "distinct" is each different cell once, and its codes."""
 
 # A table has too few words to tell more code pages than these apart.
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252", "cp932", "gb18030")
@@ -22,9 +25,9 @@ _NUMBER_WITH_COMMA = r"-?\d+(,\d+)?"
 def open_text(path: Path) -> TextIO:
     """The encoding is judged on the first lines that are not ASCII, as digits only mislead."""
     with path.open("rb") as stream:
-        pieces = iter(lambda: stream.read(2**18) + stream.readline(2**18), b"")
-        piece = next((each for each in pieces if not each.isascii()), None)
-    if piece is None:
+        pieces = iter(lambda: stream.read(2**18), b"")
+        piece = next((each for each in pieces if not each.isascii()), b"") + stream.readline(2**18)
+    if not piece:
         return path.open(encoding="ascii")
     import chardet
 
@@ -108,17 +111,21 @@ def split_rows(text: str, delimiter: str) -> Rows:
 
 
 def parse_regular(
-    text: str, delimiter: str, decimal_mark: str | None, width: int, numbers: Collection[int]
+    text: str, delimiter: str, decimal_mark: str | None, kinds: Sequence[Kind]
 ) -> Any:
-    """Arrow's record batch, with a row for each line. None if a line has another width, or the
-    columns ``numbers`` hold anything but plain numbers and missing cells."""
+    """Arrow's record batch, with a row for each line. None if a line has another width, or a
+    column of "numbers" holds anything but plain ones and missing cells."""
     import pyarrow
     import pyarrow.csv
 
-    words = pyarrow.dictionary(pyarrow.int32(), pyarrow.string())
-    types = {str(j): pyarrow.float64() if j in numbers else words for j in range(width)}
+    by_kind = {
+        "numbers": pyarrow.float64(),
+        "text": pyarrow.string(),
+        "distinct": pyarrow.dictionary(pyarrow.int32(), pyarrow.string()),
+    }
+    types = {str(j): by_kind[kind] for j, kind in enumerate(kinds)}
     spellings = {"NaN", *MISSING, *map(str.upper, MISSING), *map(str.title, MISSING)}
-    data = text.encode()
+    data, has_quotes = text.encode(), '"' in text
     try:
         (batch,) = pyarrow.csv.read_csv(
             pyarrow.py_buffer(data),
@@ -126,15 +133,19 @@ def parse_regular(
                 use_threads=False, block_size=len(data) + 1, column_names=[*types]
             ),
             pyarrow.csv.ParseOptions(
-                delimiter=delimiter, newlines_in_values=True, ignore_empty_lines=False
+                delimiter=delimiter,
+                quote_char=has_quotes and '"',
+                newlines_in_values=has_quotes,
+                ignore_empty_lines=False,
             ),
             pyarrow.csv.ConvertOptions(
                 column_types=types,
+                check_utf8=False,
                 null_values=[space + each for each in spellings for space in ("", " ")],
                 decimal_point=decimal_mark or ".",
             ),
         ).to_batches()
     except ValueError:
         return None
-    has_broken_rows = '"' in text and len(batch) < text.count("\n", 0, -1) + 1
+    has_broken_rows = has_quotes and len(batch) < text.count("\n", 0, -1) + 1
     return None if has_broken_rows else batch
