@@ -3,21 +3,12 @@
 from ._arrays import ARRAY_OUTPUTS, COLUMN_MAJOR, ArrayFile, write_arrays
 from ._atomic import check_output, writing
 from ._audio import AUDIO
-from ._categories import Categories
-from ._clocks import counts_rows
 from ._images import IMAGES
 from ._radio import IQ
 from ._recording import Recording, type_by_name
-from ._recordings import (
-    RECORDINGS,
-    check_writable,
-    files_for,
-    read_recording,
-    write_recording,
-)
-from ._table import Table, TextColumn
-from ._table_writer import write_table
-from ._tables import TABLES, read_table
+from ._recording_writer import RECORDINGS, check_writable, files_for, write_recording
+from ._recordings import read_recording
+from .tables import TABLES, Categories, Table, TextColumn, counts_rows, read_table, write_table
 
 __all__ = [
     "ARRAY_OUTPUTS",

@@ -12,9 +12,7 @@ from ._formats import READERS
 from ._images import write_png
 from ._radio import BART
 from ._source import Source, blaming
-from ._table import Table
-from ._table_writer import write_columns
-from ._tables import TABLES, read_table
+from .tables import TABLES, Table, read_table, write_columns
 
 ARRAY_OUTPUTS = (".npz", ".mat", ".npy", *TABLES)
 COLUMN_MAJOR = (".mat", *BART)

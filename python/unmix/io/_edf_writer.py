@@ -112,22 +112,17 @@ def _from_edf(kind: _Format, recording: Recording, keeps_scale: bool) -> Any:
             first.append_signals(kind.plain_signals(recording, recording.values))
             first.drop_signals(range(count))
         return first
-    if keeps_scale:
-        cleaned = map(kind.like, used, recording.values.T, recording.names)
-        signals = (
-            [*cleaned]
-            if others
-            else [
-                next(cleaned)
-                if each.sampling_frequency == recording.rate
-                else kind.like(each, each.data, each.label)
-                for each in first.signals
-            ]
-        )
-    else:
+    if not keeps_scale:
         signals = kind.plain_signals(recording, recording.values)
+    elif others:
+        signals = [*map(kind.like, used, recording.values.T, recording.names)]
+    else:
+        cleaned = dict(zip(map(id, used), recording.values.T, strict=True))
+        signals = [
+            kind.like(each, cleaned.get(id(each), each.data), each.label) for each in first.signals
+        ]
     pauses = [(each / (recording.rate or 1), None, "EDGE boundary") for each in recording.restarts]
-    shortest = min(first, *others, first, key=lambda each: each.duration)
+    shortest = min([first, *others], key=lambda each: each.duration)
     edf = kind.file(
         signals,
         starttime=first.starttime,

@@ -1,5 +1,6 @@
 """MATLAB's files. Their arrays of numbers are listed, and a struct's as ``struct.field``."""
 
+import contextlib
 import functools
 import math
 from collections.abc import Iterator
@@ -45,13 +46,10 @@ def _list_v5(source: Source) -> tuple[Loaders, dict[str, str]]:
     others = {name: kind for name, _, kind in variables if kind not in _NUMBERS}
     # A struct is read whole, so only if it is asked for, or there is nothing else.
     asked = (source.chosen or "").partition(".")[0].lower()
-    for variable in variables:
-        if variable[2] == "struct" and (
-            variable[0].lower() == asked
-            or not (asked or any(each[2] in _NUMBERS for each in variables))
-        ):
-            del others[variable[0]]
-            loaders |= _fields(variable[0], load(*variable))
+    opens_all = not (asked or loaders)
+    for name, shape, kind in variables:
+        if kind == "struct" and (opens_all or name.lower() == asked):
+            loaders |= _fields(name, load(name, shape, others.pop(name)))
     return loaders, others
 
 
@@ -63,8 +61,9 @@ def _variables(source: Source) -> Iterator[tuple[str, tuple[int, ...], str]]:
         yield from scipy.io.whosmat(source.path)
     except TypeError:
         with source.path.open("rb") as stream:
-            for name, part in scipy.io.matlab.varmats_from_mat(stream):
-                yield from scipy.io.whosmat(part) if name != "None" else ()
+            for _, part in scipy.io.matlab.varmats_from_mat(stream):
+                with contextlib.suppress(TypeError):
+                    yield from scipy.io.whosmat(part)
 
 
 def _fields(name: str, value: Any) -> Loaders:
@@ -79,13 +78,10 @@ def _fields(name: str, value: Any) -> Loaders:
             for field in value.dtype.names
             for path, load in _fields(f"{prefix}.{field}", element[field]).items()
         }
-    kind = value.dtype.kind if hasattr(value, "dtype") else "O"
+    if not hasattr(value, "dtype") or value.dtype.kind not in "biufc":
+        return {}
     # SciPy does not say whether these integers were doubles.
-    return (
-        {name: lambda: value.astype(np.float64) if kind in "iu" else value}
-        if kind in "biufc"
-        else {}
-    )
+    return {name: lambda: value.astype(np.float64) if value.dtype.kind in "iu" else value}
 
 
 def _list_v73(source: Source) -> tuple[Loaders, dict[str, str]]:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._table import Table
+from .tables import Table
 
 
 @dataclasses.dataclass

@@ -34,15 +34,11 @@ class Layout:
         self.left_out: list[str] = []
         first = self._first_data_row(rows)
         above = [(line, _uncommented(row)) for line, row in rows[:first]]
-        start = [
-            (line, row[: self.width])
-            for line, row in rows[first : first + _SAMPLE_ROWS // 4]
-            if len(row) >= self.width
-        ]
+        start = [(line, row[: self.width]) for line, row in rows[first : first + _SAMPLE_ROWS // 4]]
         has_header = any(self._is_filled(row) for _, row in above)
-        if start[0][0] == rows[first][0] and is_header_of_numbers(start, self._numeric, has_header):
-            header: tuple[int, list[str]] | None = rows[first]
-            first += 1
+        header: tuple[int, list[str]] | None
+        if is_header_of_numbers(start, self._numeric, has_header):
+            header, first = rows[first], first + 1
         else:
             header = self._header_among(above, rows[first:], is_spaced)
         names = [] if header is None else header[1]
@@ -85,9 +81,9 @@ class Layout:
         )
 
     def _is_filled(self, row: list[str]) -> bool:
-        return len(row) >= self.width and 2 * sum(bool(row[j]) for j in self._used) >= len(
-            self._used
-        )
+        if len(row) < self.width:
+            return False
+        return 2 * sum(bool(row[j]) for j in self._used) >= len(self._used)
 
     def _first_data_row(self, rows: Rows) -> int:
         """Instruments put settings such as "Scale,1,0.5" above a table, so it starts from a row

@@ -11,7 +11,7 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from ._atomic import writing
+from .._atomic import writing
 from ._parallel import in_parallel
 
 _WRITTEN_AS_THEY_ARE = frozenset((int, float, type(None)))

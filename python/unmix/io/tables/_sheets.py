@@ -4,8 +4,8 @@ import zipfile
 from pathlib import Path
 from typing import NamedTuple
 
+from .._limits import MAX_TABLE_BYTES, require_within_limit
 from ._cells import Rows, is_word
-from ._limits import MAX_TABLE_BYTES, require_within_limit
 
 _MOST_CELLS = 2**27
 

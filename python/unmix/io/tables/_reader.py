@@ -3,12 +3,12 @@
 import itertools
 from pathlib import Path
 
+from .._limits import MAX_TABLE_BYTES, require_within_limit
 from . import _text
 from ._blocks import BlockReader
 from ._cells import Rows, decimal_mark_of
 from ._columns import Columns
 from ._layout import Layout
-from ._limits import MAX_TABLE_BYTES, require_within_limit
 from ._parallel import in_parallel
 from ._sheets import read_sheets, sheet_of_data
 from ._table import Table

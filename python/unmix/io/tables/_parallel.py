@@ -4,7 +4,7 @@ import collections
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, TypeVar
 
-from .._arguments import thread_count
+from ..._arguments import thread_count
 
 if TYPE_CHECKING:
     from concurrent.futures import Future

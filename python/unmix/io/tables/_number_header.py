@@ -8,12 +8,13 @@ from ._cells import Rows, is_missing, is_word, number_in
 
 def is_header_of_numbers(rows: Rows, columns: list[int], has_header_above: bool) -> bool:
     """Whether the first row is unlike the others. Where it could be a matrix's, it is refused."""
-    (line, row), below = rows[0], [cells for _, cells in rows[1:]]
+    line, row = rows[0]
+    below = [cells for _, cells in rows[1:] if len(cells) == len(row) > max(columns, default=0)]
     has_corner = not row[0] and all(cells[0] for cells in below)
     # Nearly every row of data turns within its first few cells.
     if not below or not (has_corner or _runs_one_way(_values(row, columns[:9]))):
         return False
-    values = np.array([_values(cells, columns) for _, cells in rows])
+    values = np.array([_values(cells, columns) for cells in (row, *below)])
     first, rest = values[0, ~np.isnan(values[0])], values[1:, ~np.isnan(values[0])]
     labels = [j for j, cell in enumerate(row) if is_word(cell) and not is_missing(cell)]
     is_whole = len(first) > 0 and np.all(first % 1 == 0) and np.mean(rest % 1 > 0) > 0.8
