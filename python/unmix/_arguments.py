@@ -22,13 +22,10 @@ def to_numpy(value: Any) -> NDArray[Any]:
         value = value.detach().resolve_conj().resolve_neg()
     elif hasattr(value, "to_numpy") and hasattr(value, "isna"):
         types = [*value.dtypes] if value.ndim > 1 else [value.dtype]
-        if all(each.kind in "biufc" for each in types) and not all(
-            isinstance(each, np.dtype) for each in types
-        ):
-            common = np.result_type(
-                np.float32, *(getattr(each, "numpy_dtype", each.type) for each in types)
-            )
-            value = value.to_numpy(common, na_value=np.nan)
+        is_nullable = not all(isinstance(each, np.dtype) for each in types)
+        if is_nullable and all(each.kind in "biufc" for each in types):
+            plain = (getattr(each, "numpy_dtype", each.type) for each in types)
+            value = value.to_numpy(np.result_type(np.float32, *plain), na_value=np.nan)
     return np.asarray(value)
 
 

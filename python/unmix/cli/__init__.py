@@ -69,9 +69,8 @@ def main() -> None:
     # A batch system ends a job with SIGTERM, which should save its checkpoint as Ctrl-C does.
     usual = signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(EXIT_TERMINATED))
     try:
-        with warnings.catch_warnings(
-            action="ignore", category=StatusWarning
-        ):  # Commands report these.
+        # Commands report a bad status themselves.
+        with warnings.catch_warnings(action="ignore", category=StatusWarning):
             warnings.showwarning = lambda message, *where: warn(str(message))
             code = app(prog_name="unmix", standalone_mode=False) or 0
     except SystemExit as stop:
