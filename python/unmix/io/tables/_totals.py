@@ -56,7 +56,7 @@ def _subtotals(columns: NDArray[Any]) -> list[int]:
         return []
     # Small whole numbers match by chance, but then do not stand out.
     others = abs(np.delete(values, [*rows, last], axis=1)).max(axis=1)
-    if not np.any(np.median(abs(values[:, rows]), axis=1) > 1.5 * others):
+    if not np.any((others > 0) & (np.median(abs(values[:, rows]), axis=1) > 1.5 * others)):
         return []
     if rows[-1] == last:
         return rows
@@ -80,11 +80,14 @@ def _sums_up(cells: NDArray[Any], above: NDArray[Any], has_word: bool, has_texts
     filled = ~np.isnan(cells) & (largest > 0)
     matches = filled & (is_sum | is_mean)
     if np.any(is_sum & dwarfs):
-        return bool(2 * matches.sum() >= filled.sum())
+        # Other columns may hold anything, if one total is nearly exact.
+        is_exact = np.any(dwarfs & (abs(cells - sums) < 3e-3 * abs(sums)))
+        return bool(matches.sum() >= filled.sum() / (2 if is_exact else 1))
     # A small whole number proves nothing, nor one that its column holds: signs often add up to 1.
     is_new = (recent != abs(cells)[:, None]).all(axis=1)
     telling = matches & is_new & (has_word | (cells % 1 > 0) | (abs(cells) > 20))
     is_long = rows >= _ROWS_TO_BE_SURE
-    signs = telling.sum() + has_word + (is_long and np.any(telling & is_sum & (cells % 1 > 0)))
+    is_outlying = is_long and np.any(telling & is_sum & (abs(cells) > largest))
+    signs = telling.sum() + has_word + (is_outlying and np.any(cells % 1 > 0))
     is_expected = has_word or has_texts or (is_long and is_sum.any())
     return bool(np.array_equal(matches, filled) and signs >= 2 and is_expected)
