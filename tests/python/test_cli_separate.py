@@ -168,3 +168,11 @@ def test_eeg_beside_faster_signals(cli):
         assert_separated(np.transpose([each.data for each in edfio.read_edf("s.edf").signals]))
     cli("separate two.edf --model m.npz --drop 0 --no-plot")
     assert edfio.read_edf("two-clean.edf").labels == (*"abcde",)
+
+
+def test_an_empty_line_between_timed_rows_is_no_missing_sample(cli):
+    for name, channel in zip("abc", X.T, strict=True):
+        rows = [f"{time},{value}" for time, value in enumerate(channel)]
+        Path(f"{name}.csv").write_text("\n".join(["t,x", *rows[:99], "", *rows[99:]]))
+    cli("separate a.csv b.csv c.csv -o s.npy --no-plot")
+    assert_separated(np.load("s.npy"))

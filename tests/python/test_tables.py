@@ -69,6 +69,7 @@ def test_a_table_reads_as_the_clean_one(text, tmp_path):
         (b"a,b\n1,2\nlost\n3,4\n5,6", "line 3 has 1 cell"),
         (b"400,402,405,410\n" + b"501.5,402.5,377.1,600.2\n" * 12, "header of numbers"),
         (b"", "empty"),
+        ("a,b\n1,2\n3,\u2212\n4,5\n".encode(), "line 3 has '\u2212'"),
         (b"y\nabout 3.1\n2\n4\n", "line 2 has 'about 3.1'"),
         (b"450,550\n" + b"0.1,0.2\n" * 12, "header of numbers"),
         (b"(1),(2)\n(3),4\n(5),6\n", r"line 1 has '\(1\)'"),

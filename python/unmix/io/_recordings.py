@@ -43,15 +43,7 @@ def read_recording(
             )
             raise ValueError(f"the {kind} differ: {found}")
     for part in parts:
-        if (
-            part.suffix in TABLES
-            and len(part.names) == 1
-            and 0 < len(skips := np.flatnonzero(np.diff(part.lines) > 1)) < len(part.lines) - 1
-        ):
-            raise ValueError(
-                f"line {part.lines[skips[0]] + 1} of {part.paths[0]} has no number, which would "
-                "shift its samples against the other files'; write NaN there, or remove the line"
-            )
+        _require_no_empty_lines(part)
     length = min(len(part.values) for part in parts)
     offsets = [*itertools.accumulate((len(part.names) for part in parts), initial=0)]
     cut = [
@@ -87,6 +79,18 @@ def read_recording(
         annotations=[each for part in parts for each in part.annotations],
         raw=None,
     )
+
+
+def _require_no_empty_lines(part: Recording) -> None:
+    """In a table of one column, an empty line may be a missing sample."""
+    if part.suffix not in TABLES or len(part.names) > 1 or part.clocks or part.texts:
+        return
+    skips = np.flatnonzero(np.diff(part.lines) > 1)
+    if 0 < len(skips) < len(part.lines) - 1:  # An empty line after every row is only spacing.
+        raise ValueError(
+            f"line {part.lines[skips[0]] + 1} of {part.paths[0]} has no number, which would "
+            "shift its samples against the other files'; write NaN there, or remove the line"
+        )
 
 
 def _read_rows(source: str, threads: int | None) -> Recording:

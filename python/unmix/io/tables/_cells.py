@@ -13,6 +13,7 @@ SHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?])")
 AMOUNT_SIGN = re.compile(r"(?<![^+-])[$£€¥₹]\s*|\s*[$£€¥₹%]$")
 
 _PLAIN = re.compile(r"-?\d+([.,]\d+)?([eE][+-]?\d+)?")
+_ACCOUNTANTS_ZERO = re.compile(r"[$£€¥₹]\s*-|-\s*[$£€¥₹]")
 _VOTES = 1000
 _TRUTHS = {"false": 0.0, "true": 1.0}
 _GROUPED = {
@@ -25,9 +26,9 @@ def number_in(cell: str, decimal_mark: str | None = ".") -> complex | None:
     """Reads 1.5, 1,234.5, $4, 12%, TRUE, 1+2i and (1+2j). With no mark, a comma is not read."""
     if "_" in cell or (decimal_mark is None and "," in cell):
         return None
+    if _ACCOUNTANTS_ZERO.fullmatch(cell):
+        return 0.0
     text = AMOUNT_SIGN.sub("", cell.replace("\u2212", "-"))
-    if text == "-" and cell != text:
-        return 0.0  # As in an accountant's "$ -"
     if _GROUPED[decimal_mark or "."].fullmatch(text):
         text = "".join(
             text.replace("." if decimal_mark == "," else ",", "").replace("'", "").split()
