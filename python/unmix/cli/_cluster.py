@@ -130,9 +130,9 @@ def _rows_with_values(table: Table, used: list[int]) -> tuple[NDArray[Any], NDAr
             f"{table.lines[has_values.argmin()]}"
         )
     values = as_real_array("the table", table.take(used, has_values))
-    return (
-        np.where(infinite, np.nan, values) if (infinite := np.isinf(values)).any() else values
-    ), has_values
+    if (infinite := np.isinf(values)).any():
+        values = np.where(infinite, np.nan, values)
+    return values, has_values
 
 
 def _means_by_label(values: NDArray[Any], labels: NDArray[np.intp]) -> NDArray[np.float64]:

@@ -2,7 +2,7 @@
 
 import dataclasses
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -51,6 +51,11 @@ def read_recording(
         for part in parts
         if len(part.values) > length
     ]
+
+    def side_by_side(reasons: Iterable[dict[int, str]]) -> dict[int, str]:
+        pairs = zip(reasons, offsets, strict=False)
+        return {offset + index: why for own, offset in pairs for index, why in own.items()}
+
     return dataclasses.replace(
         first,
         names=[
@@ -64,17 +69,9 @@ def read_recording(
         image_depth=first.image_depth and np.result_type(*(part.image_depth for part in parts)),
         clocks={},
         restarts=sorted({each for part in parts for each in part.restarts if each < length}),
-        faults={
-            offset + index: why
-            for part, offset in zip(parts, offsets, strict=False)
-            for index, why in part.faults.items()
-        },
+        faults=side_by_side(part.faults for part in parts),
         types=[],
-        unused={
-            offset + index: why
-            for part, offset in zip(parts, offsets, strict=False)
-            for index, why in part.unused.items()
-        },
+        unused=side_by_side(part.unused for part in parts),
         units=[],
         annotations=[each for part in parts for each in part.annotations],
         raw=None,

@@ -5,7 +5,7 @@ import functools
 import io
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,12 +31,19 @@ class Block:
     ragged: Rows = field(default_factory=list)
 
 
+class _Cells(NamedTuple):
+    lines: NDArray[np.intp]
+    columns: list[tuple[str, ...]]
+    ragged: Rows
+
+
 class BlockReader:
     """The table's first rows say which columns are text, and which Arrow can read as numbers."""
 
     def __init__(self, layout: Layout, delimiter: str, decimal_mark: str | None) -> None:
         self.layout, self.delimiter, self.decimal_mark = layout, delimiter, decimal_mark
-        columns = self._columns(layout.split(layout.body)[0])
+        self._first = self._split(layout.body)
+        columns = self._first.columns
         self.texts = [j for j, cells in enumerate(columns) if is_text(cells)]
         self.numbers = sorted({*range(len(columns))} - {*self.texts})
         if not self.numbers:
@@ -44,26 +51,27 @@ class BlockReader:
         self.amounts = {
             j for j in self.numbers if AMOUNT_SIGN.search(next(filter(None, columns[j]), ""))
         }
-        self._first_cells = columns
 
     @functools.cached_property
     def _kinds(self) -> list[_text.Kind]:
-        kinds: list[_text.Kind] = ["text"] * len(self._first_cells)
+        kinds: list[_text.Kind] = ["text"] * len(self.layout.names)
         for j in self.numbers:
-            cells = self._first_cells[j]
+            cells = self._first.columns[j]
             is_plain = any(cells) and _as_floats(cells, self.decimal_mark) is not None
             kinds[j] = "numbers" if is_plain else "distinct"
         return kinds
 
-    def from_rows(self, rows: Rows, length: int) -> Block:
-        regular, ragged = self.layout.split(rows)
-        columns = self._columns(regular)
+    def first_block(self, length: int) -> Block:
+        """Of the rows that showed the layout."""
+        return self._from_cells(self._first, length)
+
+    def _from_cells(self, cells: _Cells, length: int) -> Block:
+        lines, columns, ragged = cells
         numbers, unread = [], []
         for slot, j in enumerate(self.numbers):
             values, failed = _read_cells(columns[j], self.decimal_mark)
             numbers.append(values)
             unread += [(slot, row, columns[j][row]) for row in failed]
-        lines = np.array([line for line, _ in regular], np.intp)
         texts = [[*columns[j]] for j in self.texts]
         return Block(
             length,
@@ -87,7 +95,9 @@ class BlockReader:
             for part in parts:
                 yield from self.from_text(part)
         else:
-            yield self.from_rows(_text.split_rows(text, self.delimiter), text.count("\n"))
+            yield self._from_cells(
+                self._split(_text.split_rows(text, self.delimiter)), text.count("\n")
+            )
 
     def _from_batch(self, batch: Any, text: str) -> Block:
         plain = [j for j in self.numbers if self._kinds[j] == "numbers"]
@@ -114,8 +124,11 @@ class BlockReader:
             Block(len(batch), lines, numbers, texts, unread), text, self.delimiter
         )
 
-    def _columns(self, rows: Rows) -> list[tuple[str, ...]]:
-        return [*zip(*(row for _, row in rows), strict=True)] or [()] * len(self.layout.names)
+    def _split(self, rows: Rows) -> _Cells:
+        regular, ragged = self.layout.split(rows)
+        columns = [*zip(*(row for _, row in regular), strict=True)]
+        lines = np.array([line for line, _ in regular], np.intp)
+        return _Cells(lines, columns or [()] * len(self.layout.names), ragged)
 
 
 def _without_empty_lines(block: Block, text: str, delimiter: str) -> Block:

@@ -84,9 +84,10 @@ def decimal_mark_of(cells: Iterable[str]) -> str | None:
     for cell in cells:
         if ("," in cell or "." in cell) and votes.total() < _VOTES:
             marks = [mark for mark in ",." if number_in(cell, mark) is not None]
-            if len(marks) == 2:  # $4,900 and 4.900 € are thousands.
-                marks = ["."] * cell.startswith(("$", "£")) + [","] * (
-                    cell.endswith("€") and "." in cell
-                )
-            votes.update(marks)
+            if len(marks) == 1:
+                votes[marks[0]] += 1
+            elif marks and cell.startswith(("$", "£")):  # As in $4,900
+                votes["."] += 1
+            elif marks and cell.endswith("€") and "." in cell:  # As in 4.900 €
+                votes[","] += 1
     return max(",.", key=votes.__getitem__) if votes else None

@@ -112,9 +112,9 @@ class Columns:
             lines = ", ".join(map(str, self._lines[totals]))
             said.insert(0, f"the totals or averages on line(s) {lines}")
         kept = end - len(totals)
-        return slice(kept) if not totals or totals[0] == kept else np.delete(
-            np.arange(end), totals
-        ), said
+        if not totals or totals[0] == kept:  # A slice copies nothing.
+            return slice(kept), said
+        return np.delete(np.arange(end), totals), said
 
     def _unread_in(self, slot: int, rows: NDArray[np.intp] | slice) -> dict[int, str]:
         if not self.unread[slot]:

@@ -12,7 +12,7 @@ def is_header_of_numbers(rows: Rows, columns: list[int], has_header_above: bool)
     below = [cells for _, cells in rows[1:] if len(cells) == len(row) > max(columns, default=0)]
     has_corner = not row[0] and all(cells[0] for cells in below)
     # Nearly every row of data turns within its first few cells.
-    if not below or not (has_corner or _runs_one_way(_values(row, columns[:9]))):
+    if not below or not (has_corner or _is_monotonic(_values(row, columns[:9]))):
         return False
     values = np.array([_values(cells, columns) for cells in (row, *below)])
     first, rest = values[0, ~np.isnan(values[0])], values[1:, ~np.isnan(values[0])]
@@ -20,7 +20,7 @@ def is_header_of_numbers(rows: Rows, columns: list[int], has_header_above: bool)
     is_whole = len(first) > 0 and np.all(first % 1 == 0) and np.mean(rest % 1 > 0) > 0.8
     if has_corner and is_whole and len(first) > 1:
         return True
-    if not (len(first) and _runs_one_way(first)):
+    if not (len(first) and _is_monotonic(first)):
         return False
     if _are_years(first) and np.mean([*map(_are_years, rest)]) < 0.1:
         return len(first) > 1 or (bool(labels) and not has_header_above)
@@ -41,7 +41,7 @@ def is_header_of_numbers(rows: Rows, columns: list[int], has_header_above: bool)
             f"line {line} looks like a header of numbers; start it with '# ' if it is one, or put "
             "a header above it"
         )
-    is_lone_run = len(first) > 5 and not any(map(_runs_one_way, rest))
+    is_lone_run = len(first) > 5 and not any(map(_is_monotonic, rest))
     return bool(labels and (stands_out or is_lone_run or (is_whole and len(first) > 2)))
 
 
@@ -50,7 +50,7 @@ def _values(row: list[str], columns: list[int]) -> NDArray[np.float64]:
     return np.where(np.isfinite(numbers), numbers, np.nan)
 
 
-def _runs_one_way(values: NDArray[np.float64]) -> bool:
+def _is_monotonic(values: NDArray[np.float64]) -> bool:
     steps = np.diff(values[~np.isnan(values)])
     return bool(np.all(steps > 0) or np.all(steps < 0))
 

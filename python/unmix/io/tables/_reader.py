@@ -55,7 +55,7 @@ def _decimal_mark(rows: Rows) -> str | None:
 def _read_sheet(rows: Rows) -> Columns:
     layout = Layout(rows)
     reader = BlockReader(layout, "", _decimal_mark(layout.body))
-    return Columns(reader, [reader.from_rows(layout.body, 0)], len(rows))
+    return Columns(reader, [reader.first_block(0)], len(rows))
 
 
 def _read_text(path: Path, threads: int | None) -> Columns:
@@ -77,7 +77,7 @@ def _read_text(path: Path, threads: int | None) -> Columns:
             texts = _text.blocks_of(stream, block_size)
             rest = in_parallel(lambda text: [*reader.from_text(text)], texts, threads)
             blocks = itertools.chain(
-                [reader.from_rows(layout.body, length)], itertools.chain.from_iterable(rest)
+                [reader.first_block(length)], itertools.chain.from_iterable(rest)
             )
             return Columns(reader, blocks, expected_rows)
 

@@ -89,13 +89,11 @@ def _commas_are_decimal(lines: list[str]) -> bool:
 
 def with_single_spaces(text: str) -> str:
     """Columns that are aligned with blanks, as columns that one space parts."""
-    codes = np.frombuffer(f"{text}\n".replace("\t", " ").encode(), np.uint8)
+    text = text.replace("\t", " ")
+    codes = np.frombuffer(f"{text}\n".encode(), np.uint8)
     is_spare = (codes[:-1] == ord(" ")) & (codes[1:] <= ord(" "))
-    text = (
-        str(codes[:-1].compress(~is_spare).data, "utf-8")
-        if is_spare.any()
-        else text.replace("\t", " ")
-    )
+    if is_spare.any():
+        text = str(codes[:-1].compress(~is_spare).data, "utf-8")
     if "i" in text or "j" in text:  # MATLAB displays a complex number as 1.5 - 2i.
         text = re.sub(r" (?<=[\d.] )([+-]) (?=[\d.]\S*[ij]\b)", r"\1", text)
     return "\n".join([line.lstrip(" ") for line in text.split("\n")])

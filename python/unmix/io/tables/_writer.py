@@ -49,10 +49,8 @@ def write_columns(
     step = max(_BLOCK_CELLS // len(columns), _FEWEST_ROWS)
 
     def as_arrow(part: NDArray[Any]) -> Any:
-        buffers = [
-            None,
-            pyarrow.py_buffer(np.ascontiguousarray(part)),
-        ]  # pyarrow.array loads pandas.
+        # pyarrow.array would import pandas.
+        buffers = [None, pyarrow.py_buffer(np.ascontiguousarray(part))]
         return pyarrow.Array.from_buffers(pyarrow.from_numpy_dtype(part.dtype), len(part), buffers)
 
     def formatted(first: int) -> Any:
