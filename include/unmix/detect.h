@@ -100,6 +100,9 @@ struct DetectionArrays {
   /// Given `llr_step`: `llr` and `extrinsic` in steps of it, rounded and held to +-127.
   Array<std::int8_t> quantised_llr = {};
   Array<std::int8_t> quantised_extrinsic = {};
+  /// [..., K, 2^q] ln of each point's posterior probability; minus infinity for
+  /// points that a smaller constellation lacks.
+  Array<T> logits = {};
 };
 
 /// The caller's memory. An output left empty is not computed; only `status` is required.
@@ -140,7 +143,8 @@ class Detector {
   std::size_t run(const DetectProblem& problem, const DetectionSpans<T>& out,
                   const Execution& execution = {}) const;
 
-  /// Fills every array of `out`, reusing its memory.
+  /// Fills every array of `out`, reusing its memory; but `logits`, which is large, only if it is
+  /// not empty.
   template <Precision T>
   std::size_t run(const DetectProblem& problem, Detection<T>& out,
                   const Execution& execution = {}) const;

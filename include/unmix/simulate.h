@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "unmix/code.h"
 #include "unmix/detect.h"
 #include "unmix/recover.h"
 
@@ -58,6 +59,29 @@ std::vector<DetectionTallies> simulate(const LinkModel& link,
                                        const std::vector<DetectOptions>& methods,
                                        const ChunkKey& key, std::size_t vectors,
                                        const Execution& execution = {});
+
+/// A codeword fills the streams of one vector after another, and random bits fill up its last.
+struct CodedLinkModel {
+  LinkModel link;
+  Ldpc code;
+  /// The vectors for which a channel holds. Each codeword starts on a new one.
+  std::size_t coherence = 1;
+  /// The most detections of a block. While the decoder's checks fail, its extrinsic LLRs go back to
+  /// the detector as priors.
+  int rounds = 1;
+  int iterations = 20;  ///< The decoder's, in each round
+};
+
+/// A trial is a block.
+struct CodedTallies {
+  DetectionTallies detection;  ///< Of the first round, before decoding
+  Tally bit_errors;            ///< Among the k bits
+  Tally wrong;
+};
+
+std::vector<CodedTallies> simulate(const CodedLinkModel& coded,
+                                   const std::vector<DetectOptions>& methods, const ChunkKey& key,
+                                   std::size_t blocks, const Execution& execution = {});
 
 /// A Gaussian matrix, drawn anew for each chunk, and Bernoulli-Gaussian signals.
 struct SensingModel {

@@ -1,8 +1,8 @@
-/* The C interface to detection, for a receiver's real-time thread.
+/* The C interface to detection and the LDPC code, for a receiver's real-time thread.
  *
- * Make a detector for each configuration before the first slot; that alone uses the heap. No other
- * call allocates, takes a lock or starts a thread, and none lets an exception out. A detector is
- * immutable, so threads may share it, each with a workspace of its own.
+ * Make a detector or a code for each configuration before the first slot; that alone uses the heap.
+ * No other call allocates, takes a lock or starts a thread, and none lets an exception out. Both
+ * are immutable, so threads may share them, each with a workspace of its own.
  */
 #ifndef UNMIX_UNMIX_H
 #define UNMIX_UNMIX_H
@@ -20,18 +20,24 @@ extern "C" {
 
 typedef enum {
   UNMIX_OK = 0,
-  /* The slot was detected, but some vectors have LLRs of 0; their status says why. */
+  /* Some vectors have LLRs of 0, or some blocks did not decode; their status says why. */
   UNMIX_SOME_FAILED = 1,
   /* After these nothing has been written. */
   UNMIX_ERROR_NULL_POINTER = -1,
   UNMIX_ERROR_SAMPLE_TYPE = -2,
   UNMIX_ERROR_NOISE = -3,
   UNMIX_ERROR_WORKSPACE = -4,
-  UNMIX_ERROR_SLOT_SIZE = -5
+  UNMIX_ERROR_SLOT_SIZE = -5,
+  UNMIX_ERROR_NOT_BITS = -6
 } unmix_result;
 
-/* Of one vector. */
-enum { UNMIX_STATUS_OK = 0, UNMIX_STATUS_INVALID_INPUT = 1, UNMIX_STATUS_SINGULAR = 2 };
+/* Of one vector or block. */
+enum {
+  UNMIX_STATUS_OK = 0,
+  UNMIX_STATUS_INVALID_INPUT = 1,
+  UNMIX_STATUS_SINGULAR = 2,
+  UNMIX_STATUS_NOT_CONVERGED = 3
+};
 
 typedef enum {
   UNMIX_AUTO = 0, /* Near ML, and exact for one layer */
@@ -121,6 +127,48 @@ size_t unmix_workspace_size(const unmix_detector* detector) UNMIX_NOEXCEPT;
  */
 unmix_result unmix_detect(const unmix_detector* detector, const unmix_slot* slot, void* workspace,
                           size_t workspace_size) UNMIX_NOEXCEPT;
+
+typedef enum { UNMIX_LLR_FLOAT32 = 0, UNMIX_LLR_INT8 = 1 } unmix_llr_type;
+
+/* The 5G NR LDPC code of 3GPP TS 38.212. Zero is the default of every field but the first two. */
+typedef struct {
+  int k;                  /* The bits of a code block, with its CRC and without fillers */
+  int n;                  /* The bits sent, after rate matching */
+  int bits_per_symbol;    /* For the bit interleaver; by default there is none */
+  int base_graph;         /* 1 or 2; by default it follows from k and the rate */
+  int redundancy_version; /* 0 to 3 */
+  /* For HARQ: a codeword goes on with n more bits for each of so many later versions. */
+  int retransmissions;
+  int later_versions[3];
+  int iterations; /* The most, by default 20 */
+  unmix_llr_type llr_type;
+  /* What a count of int8_t is worth. By default it is estimated for each block. */
+  float llr_step;
+  unmix_llr_sign llr_sign;
+} unmix_ldpc_config;
+
+/* Any output may be null. A bit takes a byte. */
+typedef struct {
+  size_t count;
+  const void* llr;     /* [block][bit of the codeword] */
+  uint8_t* bits;       /* Out: [block][k] */
+  void* extrinsic;     /* Out: like `llr`, what the code adds to each */
+  int32_t* iterations; /* Out: [block] */
+  uint8_t* status;     /* Out: [block], UNMIX_STATUS_OK if every check holds */
+} unmix_blocks;
+
+typedef struct unmix_ldpc unmix_ldpc;
+
+/* These go as those of a detector do. The workspace is enough for any number of blocks. */
+unmix_ldpc* unmix_ldpc_create(const unmix_ldpc_config* config, char* error,
+                              size_t error_size) UNMIX_NOEXCEPT;
+void unmix_ldpc_destroy(unmix_ldpc* code) UNMIX_NOEXCEPT;
+size_t unmix_ldpc_workspace_size(const unmix_ldpc* code) UNMIX_NOEXCEPT;
+unmix_result unmix_ldpc_encode(const unmix_ldpc* code, const uint8_t* bits, size_t count,
+                               uint8_t* codewords, void* workspace,
+                               size_t workspace_size) UNMIX_NOEXCEPT;
+unmix_result unmix_ldpc_decode(const unmix_ldpc* code, const unmix_blocks* blocks, void* workspace,
+                               size_t workspace_size) UNMIX_NOEXCEPT;
 
 /* A static string. */
 const char* unmix_result_text(unmix_result result) UNMIX_NOEXCEPT;

@@ -148,6 +148,7 @@ inline void fill(std::span<double> out, nb::handle array) {
 }
 
 void bind_files(nb::module_& module);
+void bind_code(nb::module_& module);
 void bind_detect(nb::module_& module);
 void bind_separate(nb::module_& module);
 void bind_simulate(nb::module_& module);

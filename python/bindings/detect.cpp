@@ -13,16 +13,16 @@ namespace {
 
 /// NumPy's allocator and the names and types of the results, looked up once.
 struct Fields {
-  static constexpr std::size_t kCount = 7;
+  static constexpr std::size_t kCount = 8;
   /// The bit, after those of the fields, that asks for the LLRs as int8.
   static constexpr unsigned kQuantised = 1U << kCount;
 
   Fields() {
     const nb::module_ numpy = nb::module_::import_("numpy");
-    const char* const table[kCount][3] = {{"llr", "f4", "f8"},   {"extrinsic", "f4", "f8"},
-                                          {"bits", "u1", "u1"},  {"symbols", "i4", "i4"},
-                                          {"mean", "c8", "c16"}, {"var", "f4", "f8"},
-                                          {"status", "u1", "u1"}};
+    const char* const table[kCount][3] = {{"llr", "f4", "f8"},    {"extrinsic", "f4", "f8"},
+                                          {"bits", "u1", "u1"},   {"symbols", "i4", "i4"},
+                                          {"mean", "c8", "c16"},  {"var", "f4", "f8"},
+                                          {"status", "u1", "u1"}, {"logits", "f4", "f8"}};
     // These are never released, since the interpreter may be gone before they are.
     empty = nb::object(numpy.attr("empty")).release();
     int8 = numpy.attr("dtype")("i1").release();
@@ -51,8 +51,9 @@ std::size_t run_into(const Fields& fields, const Detector& detector, const Detec
   const nb::tuple by_symbol = as_tuple(shape.batch, shape.streams);
   const nb::tuple by_bit = as_tuple(shape.batch, shape.streams, shape.bits_per_symbol);
   const bool quantised = (wanted & Fields::kQuantised) != 0;
+  const auto is_wanted = [&](std::size_t field) { return ((wanted >> field) & 1U) != 0; };
   const auto array = [&](std::size_t field, const nb::tuple& extents) -> nb::object {
-    if (((wanted >> field) & 1U) == 0) return nb::none();
+    if (!is_wanted(field)) return nb::none();
     const nb::handle type = quantised && field < 2
                                 ? fields.int8
                                 : (sizeof(T) == 4 ? fields.single_type : fields.double_type)[field];
@@ -70,12 +71,16 @@ std::size_t run_into(const Fields& fields, const Detector& detector, const Detec
   const Contiguous<std::complex<T>> mean(array(4, by_symbol));
   const Contiguous<T> var(array(5, by_symbol));
   const Contiguous<Status> status(array(6, by_problem));
+  const Contiguous<T> logits(
+      is_wanted(7) ? array(7, as_tuple(shape.batch, shape.streams, 1U << shape.bits_per_symbol))
+                   : nb::none());
   const GilRelease released;
-  return detector.run(problem,
-                      DetectionSpans<T>{llr.span(), extrinsic.span(), bits.span(), symbols.span(),
-                                        mean.span(), var.span(), status.span(),
-                                        quantised_llr.span(), quantised_extrinsic.span()},
-                      execution);
+  return detector.run(
+      problem,
+      DetectionSpans<T>{llr.span(), extrinsic.span(), bits.span(), symbols.span(), mean.span(),
+                        var.span(), status.span(), quantised_llr.span(), quantised_extrinsic.span(),
+                        logits.span()},
+      execution);
 }
 
 std::size_t run(const Fields& fields, const Detector& detector, const nb::tuple& inputs,

@@ -24,6 +24,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   nanobind::set_leak_warnings(false);  // What a daemon thread holds at the exit is no leak
   unmix::python::bind_files(module);
   unmix::python::bind_detect(module);
+  unmix::python::bind_code(module);
   unmix::python::bind_model(module);
   unmix::python::bind_recover(module);
   unmix::python::bind_unfolded(module);

@@ -7,6 +7,7 @@ from ._constellation import Constellation, constellation
 from ._core import instruction_set, instruction_sets, set_instruction_set
 from ._detect import Detection, detect
 from ._detect_block import BlockDetection, detect_block
+from ._ldpc import LDPC, Decoding
 from ._operators import DCT, DCTBasis, Fourier, Hadamard, Operator, Wavelet
 from ._priors import (
     BernoulliGaussian,
@@ -50,6 +51,7 @@ def __getattr__(name: str) -> Any:
 
 __all__ = [
     "DCT",
+    "LDPC",
     "ARDRegression",
     "Attempt",
     "BayesianGaussianMixture",
@@ -59,6 +61,7 @@ __all__ = [
     "Constellation",
     "ConvolutiveICA",
     "DCTBasis",
+    "Decoding",
     "Detection",
     "DetectionSweep",
     "FastICA",

@@ -17,8 +17,9 @@ _READ_IN_PLACE = SINGLE | frozenset(map(np.dtype, (np.float64, np.complex128)))
 
 
 def to_numpy(value: Any) -> NDArray[Any]:
-    """Like ``np.asarray``, which fails on lazy tensors and makes objects of nullable columns."""
+    """Like ``np.asarray``, which fails on lazy or GPU tensors and mistypes nullable columns."""
     if hasattr(value, "resolve_conj"):
+        value = value.cpu() if hasattr(value, "cpu") else value
         value = value.detach().resolve_conj().resolve_neg()
     elif hasattr(value, "to_numpy") and hasattr(value, "isna"):
         types = [*value.dtypes] if value.ndim > 1 else [value.dtype]
@@ -49,9 +50,12 @@ def as_array(name: str, value: object) -> NDArray[Any]:
         dtype = np.dtype(np.float32 if size <= (4 if kind == "f" else 2) else np.float64)
     if array.dtype == dtype and array.flags.aligned:
         return array
-    # Convert what is stored, so that a broadcast array stays one.
-    stored = array[(*(slice(None if stride else 1) for stride in array.strides), ...)]
-    return np.broadcast_to(stored.astype(dtype), array.shape)
+    return np.broadcast_to(stored_part(array).astype(dtype), array.shape)
+
+
+def stored_part(array: NDArray[Any]) -> NDArray[Any]:
+    """``array`` with each axis along which it is broadcast cut to 1."""
+    return array[(*(slice(None if stride else 1) for stride in array.strides), ...)]
 
 
 def as_real_array(name: str, value: object) -> NDArray[Any]:

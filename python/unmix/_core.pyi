@@ -54,6 +54,33 @@ def detect_block(
     progress: object,
 ) -> dict[str, Any]: ...
 
+class Ldpc:
+    max_llr: float
+    base_graph: int
+    lifting_size: int
+    state_size: int
+    def __init__(
+        self, k: int, n: int, bits_per_symbol: int, base_graph: int | None, versions: Sequence[int]
+    ) -> None: ...
+    def encode(
+        self,
+        bits: NDArray[np.uint8],
+        codewords: NDArray[np.uint8],
+        threads: int,
+        progress: Callable[[int, int], object] | None,
+    ) -> None: ...
+    def decode(
+        self,
+        llr: NDArray[Any],
+        item_size: int,
+        arrays: tuple[NDArray[Any] | None, ...],
+        iterations: int,
+        stop_early: bool,
+        llr_step: float | None,
+        threads: int,
+        progress: Callable[[int, int], object] | None,
+    ) -> int: ...
+
 class Detector:
     def __init__(self, modulation: Sequence[Constellation], options: DetectOptions, /) -> None: ...
     def run(
@@ -341,6 +368,7 @@ def simulate_link(
     correlation: tuple[float, float],
     channels: object,
     level: float,
+    coding: tuple[Ldpc, int, int, int] | None,
     methods: Sequence[DetectOptions],
     key: tuple[int, int, int],
     trials: int,

@@ -22,10 +22,10 @@ from ._status import warn_of_failures
 
 Modulation: TypeAlias = str | Constellation | Sequence[str | Constellation]
 
-_FIELDS = ("llr", "extrinsic", "bits", "symbols", "mean", "var", "status")
+_FIELDS = ("llr", "extrinsic", "bits", "symbols", "mean", "var", "status", "logits")
 # Sets of fields, with a bit for each.
-_ALL, _BOTH_LLRS, _EXTRINSIC = 0b1111111, 0b11, 0b10
-_QUANTISED = _ALL + 1
+_USUAL, _BOTH_LLRS, _EXTRINSIC = 0b1111111, 0b11, 0b10
+_QUANTISED = 1 << len(_FIELDS)
 
 
 class Detection:
@@ -50,6 +50,8 @@ class Detection:
     """``[..., K]``: its posterior variance."""
     status: NDArray[np.uint8]
     """``[...]``: a `Status` for each problem."""
+    logits: NDArray[np.floating[Any]]
+    """``[..., K, 2**q]``: ln of each point's posterior probability. Only if ``outputs`` names it."""
 
     def __repr__(self) -> str:
         held = (f"{name}{getattr(self, name).shape}" for name in _FIELDS if hasattr(self, name))
@@ -110,7 +112,7 @@ def detect(
         variant: ``"textbook"`` is the EP of Cespedes et al. and Sionna, which is overconfident.
         device: ``"cuda"`` streams the batch through a GPU, for EP, AMP, LMMSE and ZF. It needs a
             build with CUDA, and never falls back to the CPU.
-        outputs: The attributes to compute, such as ``"llr"``; by default, all.
+        outputs: The attributes to compute, such as ``"llr"``; by default, all but ``logits``.
         out: An earlier result of the same shape and precision, to be overwritten and returned.
         threads: The most threads to use; by default, all. No bit of the result depends on it.
         progress: Called with ``(done, total)`` on this thread while the work runs.
@@ -148,7 +150,9 @@ def detect(
     except TypeError:  # An unhashable argument: build without the cache, to name it.
         detector = _detector(*settings)
 
-    wanted = _ALL if outputs is None else _mask(outputs if type(outputs) is str else tuple(outputs))
+    wanted = (
+        _USUAL if outputs is None else _mask(outputs if type(outputs) is str else tuple(outputs))
+    )
     if llr_step is not None:
         wanted |= _QUANTISED
     one_llr = prior_llr is None and wanted & _BOTH_LLRS == _BOTH_LLRS

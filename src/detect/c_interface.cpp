@@ -1,12 +1,10 @@
-// unmix/unmix.h. All that can throw or allocate is done when a detector is made.
+// Detection's part of unmix/unmix.h. All that can throw or allocate is done when a detector is
+// made.
 #include <algorithm>
 #include <cmath>
-#include <cstdio>
-#include <cstring>
-#include <memory>
 #include <string>
 
-#include "core/refuse.h"
+#include "core/c_interface.h"
 #include "detect/passes.h"
 #include "detect/validate.h"
 #include "unmix/unmix.h"
@@ -23,21 +21,6 @@ namespace {
 
 static_assert(UNMIX_STATUS_INVALID_INPUT == static_cast<int>(Status::kInvalidInput) &&
               UNMIX_STATUS_SINGULAR == static_cast<int>(Status::kSingular));
-
-/// C may put any number in an enumeration, where C++ may not even read one out of range.
-template <class Enum>
-unsigned value_of(const Enum& field) {
-  std::underlying_type_t<Enum> value;
-  std::memcpy(&value, &field, sizeof(value));
-  return value;
-}
-
-template <class Enum, class Choice, std::size_t kCount>
-Choice chosen(const char* name, const Enum& field, const Choice (&choices)[kCount]) {
-  if (value_of(field) >= kCount)
-    refuse(name, " is ", value_of(field), "; it must be from 0 to ", kCount - 1);
-  return choices[value_of(field)];
-}
 
 Plan plan_of(const unmix_config& config) {
   const int bits = config.bits_per_symbol;
@@ -123,7 +106,7 @@ unmix_result check(const unmix_slot& slot) {
   constexpr std::size_t kMostVectors = std::size_t{1} << 31U;
   if (slot.y.data == nullptr || slot.h.data == nullptr || slot.llr == nullptr)
     return UNMIX_ERROR_NULL_POINTER;
-  if (std::max(value_of(slot.y.type), value_of(slot.h.type)) >= std::size(kNumbers))
+  if (std::max(number_in(slot.y.type), number_in(slot.h.type)) >= std::size(kNumbers))
     return UNMIX_ERROR_SAMPLE_TYPE;
   if (slot.noise_diag == nullptr && !(slot.noise >= 0 && std::isfinite(slot.noise)))
     return UNMIX_ERROR_NOISE;
@@ -185,16 +168,11 @@ unmix_samples unmix_planar(const void* data, unmix_sample_type type, size_t symb
 
 unmix_detector* unmix_detector_create(const unmix_config* config, char* error,
                                       size_t error_size) noexcept {
-  try {
-    if (config == nullptr) refuse("config is null");
-    auto detector =
-        std::make_unique<unmix_detector>(unmix_detector{*config, plan_of(*config), active_isa()});
-    detector->workspace_bytes = measure_workspace(*detector);
-    return detector.release();
-  } catch (const std::exception& cause) {
-    if (error != nullptr) std::snprintf(error, error_size, "%s", cause.what());
-    return nullptr;
-  }
+  return create_for_c(config, error, error_size, [](const unmix_config& given) {
+    unmix_detector detector{given, plan_of(given), active_isa()};
+    detector.workspace_bytes = measure_workspace(detector);
+    return detector;
+  });
 }
 
 void unmix_detector_destroy(unmix_detector* detector) noexcept { delete detector; }
@@ -211,27 +189,6 @@ unmix_result unmix_detect(const unmix_detector* detector, const unmix_slot* slot
   if (workspace_size < unmix_workspace_size(detector)) return UNMIX_ERROR_WORKSPACE;
   if (slot->symbols == 0 || slot->subcarriers == 0) return UNMIX_OK;
   if (const unmix_result fault = check(*slot); fault != UNMIX_OK) return fault;
-  std::align(Scratch::kAlignment, detector->workspace_bytes, workspace, workspace_size);
-  return detect_slot(*detector, *slot, static_cast<std::byte*>(workspace)) ? UNMIX_SOME_FAILED
+  return detect_slot(*detector, *slot, aligned(workspace, workspace_size)) ? UNMIX_SOME_FAILED
                                                                            : UNMIX_OK;
-}
-
-const char* unmix_result_text(unmix_result result) noexcept {
-  switch (result) {
-    case UNMIX_OK:
-      return "every vector was detected";
-    case UNMIX_SOME_FAILED:
-      return "some vectors could not be detected, and have LLRs of 0";
-    case UNMIX_ERROR_NULL_POINTER:
-      return "the detector, the slot, the workspace, y.data, h.data or llr is null";
-    case UNMIX_ERROR_SAMPLE_TYPE:
-      return "the type of y or h is not an unmix_sample_type";
-    case UNMIX_ERROR_NOISE:
-      return "noise must be a finite variance, 0 or more (linear, not dB)";
-    case UNMIX_ERROR_WORKSPACE:
-      return "the workspace is smaller than unmix_workspace_size";
-    case UNMIX_ERROR_SLOT_SIZE:
-      return "a slot may have at most 2^31 vectors";
-  }
-  return "this is not an unmix_result";
 }

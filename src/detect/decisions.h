@@ -130,7 +130,9 @@ class Decisions {
     is_sized_ = true;
   }
 
-  HWY_INLINE bool wants_weights() const { return results_.wants_symbols || results_.wants_moments; }
+  HWY_INLINE bool wants_weights() const {
+    return results_.wants_symbols || results_.wants_moments || results_.wants_logits;
+  }
 
   template <class E>
   HWY_INLINE void closed_form(const Slot& slot, const Gaussian<E>& message, bool exact) {
@@ -169,6 +171,10 @@ class Decisions {
     if (results_.wants_symbols)
       add_label(slot, gray_label(*alphabet.grid, message) * (slot.part == 0 ? 2 : 1));
     if (results_.wants_moments) add_moments(slot, pam_moments(*alphabet.grid, message));
+    if (!results_.wants_logits) return;
+    auto posterior = symbols_.template posterior<V>(alphabet, slot.stream);
+    posterior.weigh(message);
+    add_logits(slot, posterior);
   }
 
   template <class E>
@@ -183,6 +189,25 @@ class Decisions {
   HWY_INLINE void record_weights(const Slot& slot, const AlphabetPosterior<E>& posterior) {
     if (results_.wants_symbols) add_label(slot, posterior.likeliest_label());
     if (results_.wants_moments) add_moments(slot, posterior.moments());
+    if (results_.wants_logits) add_logits(slot, posterior);
+  }
+
+  /// An axis settles some bits of the label, and its probability goes to every point with those.
+  template <class E>
+  HWY_NOINLINE void add_logits(const Slot& slot, AlphabetPosterior<E> posterior) {
+    V* const logits = results_.logits + (symbol_of(slot) << results_.bits);
+    const std::size_t points = symbols_.modulation(slot.stream).plane.points.size();
+    const std::size_t free_bits = points - 1 - posterior.label(posterior.size() - 1);
+    const V log_total = log(posterior.total_weight());
+    for (std::size_t j = 0; j < posterior.size(); ++j) {
+      const V log_share = log(posterior.weight(j)) - log_total;
+      std::size_t rest = 0;
+      do {
+        V& logit = logits[posterior.label(j) + rest];
+        logit = slot.part == 0 ? log_share : logit + log_share;
+        rest = (rest - free_bits) & free_bits;  // The next subset of those bits
+      } while (rest != 0);
+    }
   }
 
   HWY_INLINE void add_label(const Slot& slot, V label) {

@@ -95,7 +95,9 @@ std::size_t Detector::run(const DetectProblem& problem, Detection<T>& out,
       out.shape, out, spans, [&](const char* name, std::size_t size, auto& owned, auto& span) {
         check_output(name, std::span(owned), owned.size(), problem.prior_llr);
         const bool is_quantised = std::is_same_v<decltype(owned), std::vector<std::int8_t>&>;
-        owned.resize(is_quantised && plan_->llr_scale == 0 ? 0 : size);
+        const bool is_wanted = is_quantised ? plan_->llr_scale != 0
+                                            : !owned.empty() || std::string_view(name) != "logits";
+        owned.resize(is_wanted ? size : 0);
         span = owned;
       });
   return run(problem, spans, execution);

@@ -19,6 +19,8 @@ void for_each_output(const DetectionShape& shape, First& first, Second& second,
   visit("symbols", symbols, first.symbols, second.symbols);
   visit("mean", symbols, first.mean, second.mean);
   visit("var", symbols, first.var, second.var);
+  visit("logits", Shape(symbols, std::size_t{1} << shape.bits_per_symbol).elements(), first.logits,
+        second.logits);
   visit("status", problems, first.status, second.status);
 }
 

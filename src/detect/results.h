@@ -1,6 +1,8 @@
 // A tile's results, and their way out to the caller's arrays.
 #pragma once
 
+#include <numbers>
+
 #include "core/lookahead.h"
 #include "detect/symbols.h"
 #include "simd/store_lanes.h"
@@ -30,6 +32,10 @@ class Results {
     }
     if (const auto* single = std::get_if<DetectionSpans<float>>(&job.out)) note_wanted(*single);
     if (const auto* full = std::get_if<DetectionSpans<double>>(&job.out)) note_wanted(*full);
+    if (!wants_logits) return;
+    logits = scratch.take<V>(steps * job.streams << bits);
+    for (std::size_t i = 0; i < steps * job.streams << bits; ++i)
+      logits[i] = -std::numeric_limits<T>::infinity();
   }
 
   /// The rows of a tile's LLRs, to be fetched while they are worked out.
@@ -50,6 +56,11 @@ class Results {
       label[symbol] = select(failed, 0, label[symbol]);
       mean[symbol] = select(failed, C(plane.mean.real(), plane.mean.imag()), mean[symbol]);
       variance[symbol] = select(failed, plane.variance, variance[symbol]);
+      for (std::size_t j = 0; wants_logits && j < plane.points.size(); ++j) {
+        V& logit = logits[(symbol << bits) + j];
+        logit = select(failed, -std::numbers::ln2 * static_cast<double>(plane.bit_position.size()),
+                       logit);
+      }
     }
   }
 
@@ -69,6 +80,8 @@ class Results {
   V* const label;
   C* const mean;
   V* const variance;
+  V* logits = nullptr;
+  bool wants_logits = false;
   bool wants_llr = false;
   bool wants_symbols = false;
   bool wants_moments = false;
@@ -83,6 +96,7 @@ class Results {
     if (llr_table_ != nullptr)
       llr_row_bytes_ =
           static_cast<std::ptrdiff_t>(job_.streams * bits * (out.llr.empty() ? 1 : sizeof(Out)));
+    wants_logits = !out.logits.empty();
     wants_symbols = !out.symbols.empty();
     wants_moments = !out.mean.empty() || !out.var.empty();
   }
@@ -135,6 +149,7 @@ class Results {
     if (!out.mean.empty())
       store_lanes(&mean->re, 2 * streams, rows, reinterpret_cast<Out*>(out.mean.data()));
     if (!out.var.empty()) store_lanes(variance, streams, rows, out.var.data());
+    if (wants_logits) store_lanes(logits, streams << bits, rows, out.logits.data());
     if (!out.status.empty() && !(clean && job_.status_is_preset))
       store_bytes(&faults->code, 1, V(1), rows, out.status.data());
   }

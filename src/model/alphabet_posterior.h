@@ -97,6 +97,9 @@ class AlphabetPosterior {
   }
 
   HWY_INLINE std::size_t size() const { return size_; }
+  HWY_INLINE std::size_t label(std::size_t j) const {
+    return static_cast<std::size_t>(points_[j].label);
+  }
 
   /// For a caller with weights of its own.
   HWY_INLINE V& weight(std::size_t j) { return weight_[j]; }

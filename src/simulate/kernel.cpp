@@ -42,7 +42,11 @@ void transmit_vectors(const Vectors& vectors, float deviation) {
   C* const y = scratch.take<C>(vectors.antennas);
   for (std::size_t first = 0; first < vectors.count; first += V::kWidth) {
     const RowIndices rows = rows_from(first, vectors.count);
-    load_vectors(vectors.h, rows, vectors.antennas * vectors.streams, h);
+    RowIndices channels = rows;
+    if (vectors.span > 1) {
+      for (std::ptrdiff_t& row : channels) row /= static_cast<std::ptrdiff_t>(vectors.span);
+    }
+    load_vectors(vectors.h, channels, vectors.antennas * vectors.streams, h);
     load_vectors(vectors.x, rows, vectors.streams, x);
     load_vectors(vectors.y, rows, vectors.antennas, y);
     for (std::size_t m = 0; m < vectors.antennas; ++m) y[m] = y[m] * V(deviation);
@@ -62,13 +66,14 @@ void add_lanes(V values, std::size_t lanes, Tally& tally) {
   tally = {tally.sum + sum.sum, tally.squares + sum.squares};
 }
 
-void count_errors(const Vectors& vectors, DetectionTallies& tallies) {
+void count_vectors(const Vectors& vectors, std::size_t first, std::size_t end,
+                   DetectionTallies& tallies) {
   using B = Bits<float>;
   Scratch scratch;
   V* const llr = scratch.take<V>(vectors.streams * vectors.bits);
   V* const sent = scratch.take<V>(vectors.streams);
-  for (std::size_t first = 0; first < vectors.count; first += V::kWidth) {
-    const RowIndices rows = rows_from(first, vectors.count);
+  for (; first < end; first += V::kWidth) {
+    const RowIndices rows = rows_from(first, end);
     load_vectors(vectors.llr, rows, vectors.streams * vectors.bits, llr);
     load_vectors(vectors.sent, rows, vectors.streams, sent);
     V bit_errors = 0, symbol_errors = 0, lost = 0;
@@ -88,7 +93,7 @@ void count_errors(const Vectors& vectors, DetectionTallies& tallies) {
       bit_errors += errors;
       symbol_errors += min(errors, 1);
     }
-    const std::size_t lanes = std::min(V::kWidth, vectors.count - first);
+    const std::size_t lanes = std::min(V::kWidth, end - first);
     add_lanes(bit_errors, lanes, tallies.bit_errors);
     add_lanes(symbol_errors, lanes, tallies.symbol_errors);
     add_lanes(lost * std::numbers::log2e, lanes, tallies.lost_information);
@@ -106,8 +111,9 @@ void Kernels<kIsa>::transmit(const Vectors& vectors, float deviation) {
 }
 
 template <Isa kIsa>
-void Kernels<kIsa>::count(const Vectors& vectors, DetectionTallies& tallies) {
-  HWY_NAMESPACE::count_errors(vectors, tallies);
+void Kernels<kIsa>::count(const Vectors& vectors, std::size_t first, std::size_t end,
+                          DetectionTallies& tallies) {
+  HWY_NAMESPACE::count_vectors(vectors, first, end, tallies);
 }
 
 template struct Kernels<HWY_NAMESPACE::kIsa>;

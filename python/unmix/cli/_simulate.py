@@ -11,6 +11,8 @@ from typing import Annotated, Any
 import numpy as np
 import typer
 
+from .._constellation import constellation
+from .._ldpc import LDPC
 from ..io import TABLES, check_output
 from ..sweep import DetectionSweep, RecoverySweep, simulate
 from ._batch_layout import Batch, BatchOption, to_batch_first
@@ -41,8 +43,15 @@ Scheduler = Annotated[str | None, typer.Option(help="The address of a Dask sched
 def detect(
     channel: Annotated[str, typer.Argument(help="ANTENNASxSTREAMS, or a FILE of channels.")],
     modulation: Annotated[str, typer.Option("--modulation", "-m", help="Such as 16qam.")],
-    snr_db: Annotated[str, typer.Option(help=_AXIS)],
+    snr_db: Annotated[str | None, typer.Option(help=_AXIS)] = None,
+    ebno_db: Annotated[str | None, typer.Option(help="Eb/N0, in place of --snr-db.")] = None,
     methods: Methods = "lmmse,ep,auto",
+    code: Annotated[
+        str | None, typer.Option(metavar="K,N", help="Send K bits in N with the 5G NR LDPC code.")
+    ] = None,
+    rounds: Annotated[int, typer.Option(help="Of detection and decoding, at most.")] = 1,
+    iterations: Annotated[int, typer.Option(help="The decoder's, in each round.")] = 20,
+    coherence: Annotated[int, typer.Option(help="The vectors for which a channel holds.")] = 1,
     correlation: Annotated[
         str, typer.Option(help="Between neighbours: one value, or RECEIVE,TRANSMIT.")
     ] = "0",
@@ -58,12 +67,15 @@ def detect(
     as_json: Json = False,
     quiet: Quiet = False,
 ) -> None:
-    """Bit and symbol error rates, and information, against SNR.
+    """Bit, symbol and block error rates, and information, against SNR.
 
     \b
-    Example:
+    Examples:
       unmix simulate detect 8x8 -m 16qam --snr-db 10:2:24 -o ser.csv --plot ser.pdf
+      unmix simulate detect 4x4 -m 16qam --code 1024,2048 --rounds 3 --ebno-db 0:0.5:4
     """
+    if (snr_db is None) == (ebno_db is None):
+        raise ValueError("give one of --snr-db and --ebno-db")
     sizes = channel.lower().split("x")
     paths: list[Path] = []
     if len(sizes) == 2 and all(map(str.isdecimal, sizes)):
@@ -80,8 +92,13 @@ def detect(
     options: dict[str, Any] = {
         "methods": methods.split(","),
         "correlation": _axis("--correlation", correlation),
+        "snr_db": None if snr_db is None else _axis("--snr-db", snr_db),
+        "ebno_db": None if ebno_db is None else _axis("--ebno-db", ebno_db),
+        "code": None if code is None else _code(code, modulation),
     }
-    sweep = DetectionSweep(given, modulation, _axis("--snr-db", snr_db), **options)
+    sweep = DetectionSweep(
+        given, modulation, **options, rounds=rounds, iterations=iterations, coherence=coherence
+    )
     _run(
         sweep,
         paths,
@@ -148,6 +165,13 @@ def recover(
         trials=trials,
         random_state=seed,
     )
+
+
+def _code(text: str, modulation: str) -> LDPC:
+    sizes = [each.strip() for each in text.split(",")]
+    if len(sizes) != 2 or not all(map(str.isdecimal, sizes)):
+        raise ValueError(f"--code is {text!r}; it must be K,N, such as 1024,2048")
+    return LDPC(int(sizes[0]), int(sizes[1]), constellation(modulation).bits_per_symbol)
 
 
 def _axis(name: str, text: str) -> list[float]:

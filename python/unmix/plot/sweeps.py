@@ -13,8 +13,10 @@ from . import save
 
 _LABELS = {
     "snr_db": "SNR (dB)",
+    "ebno_db": "Eb/N0 (dB)",
     "rate": "Measurements / unknowns",
     "density": "Share of non-zeros",
+    "bler": "Block error rate",
     "ber": "Bit error rate",
     "ser": "Symbol error rate",
     "information": "Information (bit / bit)",
@@ -24,9 +26,12 @@ _LABELS = {
 
 def draw(result: SweepResult, path: Path) -> None:
     settings = result.settings
-    varying = [name for name in ("rate", "density", "snr_db") if len(settings.get(name, ())) > 1]
+    level = "ebno_db" if "ebno_db" in settings else "snr_db"
+    varying = [name for name in ("rate", "density", level) if len(settings.get(name, ())) > 1]
     is_map = varying[:2] == ["rate", "density"]
     measures = ["ber", "ser", "information"] if settings["sweep"] == "detection" else ["nmse_db"]
+    if "code" in settings:
+        measures = ["bler", "ber"]
     panels: list[Any] = (
         list(itertools.product(settings["methods"], settings["snr_db"])) if is_map else measures
     )
@@ -35,14 +40,14 @@ def draw(result: SweepResult, path: Path) -> None:
         if isinstance(panel, tuple):
             _phase_transition(figure, axes, result, *panel)
         else:
-            _curves(axes, result, varying or ["snr_db"], panel)
+            _curves(axes, result, varying or [level], panel)
     save(figure, path)
 
 
 def _curves(axes: Axes, result: SweepResult, varying: list[str], measure: str) -> None:
     *others, along = varying
     markers = itertools.cycle("osd^v<>")
-    is_rate = measure in ("ber", "ser")
+    is_rate = measure in ("bler", "ber", "ser")
     for fixed in itertools.product(*(result.settings[name] for name in others)):
         suffix = "".join(f", {name} {value:g}" for name, value in zip(others, fixed, strict=True))
         for method in result.settings["methods"]:

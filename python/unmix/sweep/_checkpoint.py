@@ -57,8 +57,8 @@ def load(path: Path, settings: dict[str, Any], sweep: Sweep) -> list[PointState]
             f"{path} has format version {version}, and this unmix reads up to {_VERSION}; "
             "upgrade unmix"
         )
-    for name, value in settings.items():
-        if earlier.get(name) != value:
+    for name in settings | earlier:
+        if earlier.get(name) != (value := settings.get(name)):
             raise ValueError(
                 f"the checkpoint {path} has {name} = {earlier.get(name)}, not {value}; remove "
                 "it, or name another"

@@ -13,6 +13,7 @@ from .. import _core
 from .._arguments import Progress, as_array, as_choice, as_count, as_real_array, to_numpy
 from .._constellation import Constellation, constellation
 from .._detect import native_options
+from .._ldpc import LDPC
 from .._priors import BernoulliGaussian
 from .._recover import state_evolution
 from . import _intervals
@@ -39,6 +40,19 @@ def _digest(values: NDArray[Any] | None) -> str | None:
     return None if values is None else hashlib.sha256(np.ascontiguousarray(values).data).hexdigest()
 
 
+def _levels(snr_db: ArrayLike | None, ebno_db: ArrayLike | None, bits: float) -> list[Point]:
+    """The points of a link whose vectors carry this many bits of the message."""
+    if ebno_db is None and snr_db is not None:
+        return [{"snr_db": each} for each in _axis("snr_db", snr_db)]
+    if ebno_db is None or snr_db is not None:
+        raise ValueError("give one of snr_db and ebno_db")
+    gain = 10 * math.log10(bits)
+    # Rounded, so that a checkpoint does not depend on the last bit of a machine's logarithm.
+    return [
+        {"ebno_db": each, "snr_db": round(each + gain, 9)} for each in _axis("ebno_db", ebno_db)
+    ]
+
+
 class DetectionSweep:
     """Error rates and information against SNR, which is the power of Hx over that of the noise.
 
@@ -48,20 +62,27 @@ class DetectionSweep:
         snr_db: The points.
         methods: Of `detect`. All see the same draws.
         correlation: Between neighbouring antennas, and between streams: one value or a pair.
+        ebno_db: The points as Eb/N0, in place of ``snr_db``.
+        code: Makes a trial a codeword, which spans the streams, and adds the block error rate.
+        rounds: The most detections of a block, each with the decoder's feedback from the last.
+        iterations: The decoder's, in each round.
+        coherence: The vectors for which a channel holds. Each codeword starts on a new one. Rates
+            without a code do not depend on it.
     """
-
-    default_trials = 1_000_000
-    sums_a_method = 10
-    wrong_column = 6
 
     def __init__(
         self,
         channel: tuple[int, int] | ArrayLike,
         modulation: str | Constellation,
-        snr_db: ArrayLike,
+        snr_db: ArrayLike | None = None,
         *,
         methods: str | Sequence[str] = ("lmmse", "ep", "auto"),
         correlation: float | tuple[float, float] = 0,
+        ebno_db: ArrayLike | None = None,
+        code: LDPC | None = None,
+        rounds: int = 1,
+        iterations: int = 20,
+        coherence: int = 1,
     ) -> None:
         given = to_numpy(channel)
         self.channels = (
@@ -79,9 +100,27 @@ class DetectionSweep:
         )
         self.correlation = np.broadcast_to(_axis("correlation", correlation), 2).tolist()
         self.methods = _names(methods)
-        self.points = [{"snr_db": each} for each in _axis("snr_db", snr_db)]
-        self.first_chunk = 256
-        self.longest_chunk = int(np.clip(2**22 // (self.antennas * self.streams), 256, 2**17))
+        self.code = code
+        self._receiver = {
+            "coherence": as_count("coherence", coherence),
+            "rounds": as_count("rounds", rounds),
+            "iterations": as_count("iterations", iterations),
+        }
+        if not isinstance(code, LDPC | None):
+            raise TypeError(f"code is {code!r}; it must be an unmix.LDPC")
+        if code is None and (rounds, iterations) != (1, 20):
+            raise ValueError("rounds and iterations are those of decoding, and need a code")
+        bits_a_vector = self.streams * self.modulation.bits_per_symbol
+        rate = 1 if code is None else code.k / code.length
+        self.points = _levels(snr_db, ebno_db, bits_a_vector * rate)
+
+        self._vectors_a_trial = 1 if code is None else math.ceil(code.length / bits_a_vector)
+        self.default_trials = 1_000_000 if code is None else 20_000
+        # Each tally is a sum and a sum of squares. The code's two follow the detector's five.
+        self.sums_a_method, self.wrong_column = (10, 6) if code is None else (14, 12)
+        most_vectors = int(np.clip(2**22 // (self.antennas * self.streams), 256, 2**17))
+        self.longest_chunk = math.ceil(most_vectors / self._vectors_a_trial)
+        self.first_chunk = 256 if code is None else math.ceil(2048 / self._vectors_a_trial)
 
     def settings(self) -> dict[str, Any]:
         return {
@@ -91,18 +130,21 @@ class DetectionSweep:
             "modulation": _digest(self.modulation.points),
             "correlation": self.correlation,
             "methods": self.methods,
-            "snr_db": [point["snr_db"] for point in self.points],
+            **({} if self.code is None else {"code": self.code.settings(), **self._receiver}),
+            **{name: [point[name] for point in self.points] for name in self.points[0]},
         }
 
     def run_chunk(self, key: Key, trials: int, progress: Progress) -> NDArray[np.float64]:
         """``[methods, sums]``."""
         link = (self.antennas, self.streams, self.modulation._native, self.points[key[1]]["snr_db"])
         options = [native_options(method) for method in self.methods]
+        coherence, rounds, iterations = self._receiver.values()
         return _core.simulate_link(
             *link,
             tuple(self.correlation),
             self.channels,
             self._level,
+            None if self.code is None else (self.code._native, coherence, rounds, iterations),
             options,
             key,
             trials,
@@ -113,11 +155,17 @@ class DetectionSweep:
         return {}
 
     def figures(self, sums: Sequence[float], trials: int) -> Point:
-        bits = self.streams * self.modulation.bits_per_symbol
+        symbols = self._vectors_a_trial * self.streams
+        bits = symbols * self.modulation.bits_per_symbol
         variance = _intervals.variance_of_mean(sums[4], sums[5], trials) / bits**2
+        decoded: Point = {}
+        if self.code is not None:
+            decoded = _intervals.rate("bler", sums[12], sums[13], trials, 1)
+            decoded |= _intervals.rate("ber", sums[10], sums[11], trials, self.code.k)
         return {
-            **_intervals.rate("ber", sums[0], sums[1], trials, bits),
-            **_intervals.rate("ser", sums[2], sums[3], trials, self.streams),
+            **decoded,
+            **_intervals.rate("raw_ber" if decoded else "ber", sums[0], sums[1], trials, bits),
+            **_intervals.rate("ser", sums[2], sums[3], trials, symbols),
             **_intervals.mean("information", 1 - sums[4] / (trials * bits), variance),
             "flagged": sums[8] / trials,
         }
