@@ -6,12 +6,14 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import safetensors.numpy
+from numpy.typing import NDArray
 
 from harness import Native, Row, race, run_python, selected
-from workloads import METHODS, Form, Workload, trained
+from workloads import METHODS, Form, trained
 
 WORKLOADS = {case: workload for case, workload, _ in METHODS}
 # A workload, its job in C++, its command, and what the peer's script must import.
@@ -32,15 +34,15 @@ JOBS = [
 FORMS = [Form("tiny", size=0), Form("large", size=10)]
 
 
-def write_inputs(job: str, work: Workload, folder: Path) -> None:
+def write_inputs(job: str, arrays: dict[str, NDArray[Any]], folder: Path) -> None:
     tensors = {}
-    for name, array in work.arrays.items():
+    for name, array in arrays.items():
         is_complex = np.iscomplexobj(array)
         values = np.stack([array.real, array.imag], axis=-1) if is_complex else array
         tensors[name + "*" * is_complex] = values.astype(np.float32, order="C")
     safetensors.numpy.save_file(tensors, folder / "inputs.safetensors")
-    table = job == "regress" and {"x": np.c_[work.arrays["y"], work.arrays["x"]]}
-    np.savez(folder / "in.npz", **(table or work.arrays))
+    table = job == "regress" and {"x": np.c_[arrays["y"], arrays["x"]]}
+    np.savez(folder / "in.npz", **(table or arrays))
     if job == "predict":
         trained("tista").save(folder / "model.safetensors")
 
@@ -60,7 +62,7 @@ def jobs(native: Native) -> Iterator[Row]:
         for form in FORMS:
             work = WORKLOADS[case](form)
             with tempfile.TemporaryDirectory() as name:
-                write_inputs(job, work, folder := Path(name))
+                write_inputs(job, work.arrays, folder := Path(name))
                 (ours,) = native("job", job, folder)
                 output = "out.csv" if job in ("cluster", "regress") else "out.npy"
                 run = process(folder, f"{command} -o {output} --force --threads 1")

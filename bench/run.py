@@ -11,6 +11,8 @@ from harness import HEADER, ROOT, Native, format_row
 JOBS = [
     "detection",
     "slots",
+    "coding",
+    "coded_links",
     "recovery",
     "coherent",
     "unfolding",

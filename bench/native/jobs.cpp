@@ -4,6 +4,7 @@
 #include "bench.h"
 #include "core/tensor_file.h"
 #include "unmix/cluster.h"
+#include "unmix/code.h"
 #include "unmix/detect_block.h"
 #include "unmix/recover.h"
 #include "unmix/regress.h"
@@ -44,6 +45,15 @@ double time_detection(const Inputs& in) {
   return best_time([&] { detector.run(problem, out, kOneThread); });
 }
 
+double time_decoding(const Inputs& in) {
+  const Shape& shape = in["llr"].shape();
+  const Ldpc code(in["bits"].shape()[1], shape[1]);
+  const std::span llr(reinterpret_cast<const float*>(in["llr"].data()), shape.elements());
+  std::vector<std::uint8_t> bits(in["bits"].shape().elements());
+  std::vector<Status> status(shape[0]);
+  return best_time([&] { code.decode(llr, {.bits = bits, .status = status}, {}, kOneThread); });
+}
+
 double time_network(const Inputs& in, const Unfolded& network) {
   std::vector<Status> status(in["y"].shape()[0]);
   std::vector<float> x(status.size() * network.columns());
@@ -53,6 +63,7 @@ double time_network(const Inputs& in, const Unfolded& network) {
 double time_job(const std::string& job, const std::filesystem::path& folder) {
   const Inputs in(folder / "inputs.safetensors");
   if (job == "detect") return time_detection(in);
+  if (job == "decode") return time_decoding(in);
   if (job == "predict") return time_network(in, Unfolded::load(folder / "model.safetensors"));
   const std::map<std::string, std::function<void()>> calls{
       {"detect-block",

@@ -61,3 +61,12 @@ def gain_from_rescaling(llr, bits):
 
 def assert_llrs_match(actual, expected, tolerance):
     np.testing.assert_allclose(actual, expected, rtol=tolerance, atol=tolerance)
+
+
+def draw_blocks(code, ebno_db, blocks, seed=0):
+    """Random messages, and their LLRs after BPSK and white noise."""
+    random = np.random.default_rng(seed)
+    bits = random.integers(2, size=(blocks, code.k), dtype=np.uint8)
+    sent = 2 * code.encode(bits).astype(np.float32) - 1
+    variance = code.length / (2 * code.k * 10 ** (ebno_db / 10))
+    return bits, 2 / variance * (sent + variance**0.5 * random.standard_normal(sent.shape, "f4"))

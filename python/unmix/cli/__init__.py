@@ -13,6 +13,7 @@ import typer
 from .._status import StatusWarning
 from . import (
     _cluster,
+    _code,
     _demo,
     _detect,
     _detect_block,
@@ -32,6 +33,8 @@ app = typer.Typer(
 )
 app.command("detect")(_detect.command)
 app.command("detect-block")(_detect_block.command)
+app.command("encode")(_code.encode)
+app.command("decode")(_code.decode)
 app.command("recover")(_recover.command)
 app.command("train")(_train.command)
 app.command("separate")(_separate.command)

@@ -9,7 +9,7 @@ from .._core import instruction_set
 from ..io import check_output
 from ._console import Force, Threads, print_table
 
-app = typer.Typer(help="Run a demonstration; by default, detection.", rich_markup_mode=None)
+app = typer.Typer(help="Run a demonstration; by default, a coded link.", rich_markup_mode=None)
 
 Plot = Annotated[
     Path | None, typer.Option("--output", "-o", help="The plot; by default a new file here.")
@@ -26,27 +26,31 @@ def _default(
 
 @app.command()
 def detect(output: Plot = None, force: Force = False, threads: Threads = None) -> None:
-    """Compare LMMSE, AMP and EP on 3GPP channels."""
+    """Draw the block error rates of LMMSE, EP and auto on 3GPP channels."""
     from ..demo import detection
     from ..plot import error_rate_curves
 
     path = _plot_path(output, "detect", force)
-    studies = detection.run(threads)
-    print(f"3GPP TR 38.901 channels, single precision, {instruction_set()}")
-    for study in studies:
-        print(f"\n{study.title}, at {study.headline_snr_db} dB")
-        at = study.snr_db.index(study.headline_snr_db)
+    print(
+        f"5G NR LDPC code, {detection.K} bits in {detection.N}, on 3GPP TR 38.901 channels; "
+        f"{instruction_set()}"
+    )
+    links = detection.run(threads)
+    for title, curves in links.items():
+        print(f"\n{title}")
         rows = [
-            (name, f"{curve.ser[at]:.2e}", f"{curve.failed[at]:.1%}", f"{curve.speed:,.0f}")
-            for name, curve in study.curves.items()
+            (name, f"{curve.snr_at_target():.1f}", f"{curve.blocks_a_second:,.0f}")
+            for name, curve in curves.items()
         ]
-        print_table(("method", "symbol error rate", "flagged", "vectors/s"), rows)
-    panels = {
-        study.title: (study.snr_db, {name: curve.ser for name, curve in study.curves.items()})
-        for study in studies
-    }
-    error_rate_curves(path, panels)
-    print("\nAMP assumes independent entries in H, and flags the vectors on which it fails.")
+        print_table(("receiver", f"dB for {detection.TARGET_BLER:.0%} lost", "blocks/s"), rows)
+    error_rate_curves(
+        path,
+        {
+            title: {name: (curve.snr_db, curve.bler) for name, curve in curves.items()}
+            for title, curves in links.items()
+        },
+    )
+    print()
     print(f"Saved {path}")
 
 

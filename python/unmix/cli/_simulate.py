@@ -11,11 +11,10 @@ from typing import Annotated, Any
 import numpy as np
 import typer
 
-from .._constellation import constellation
-from .._ldpc import LDPC
 from ..io import TABLES, check_output
 from ..sweep import DetectionSweep, RecoverySweep, simulate
 from ._batch_layout import Batch, BatchOption, to_batch_first
+from ._code import read_code
 from ._console import Force, Json, Quiet, Threads, print_table, progress_bar, warn
 from ._inputs import Inputs
 
@@ -94,7 +93,7 @@ def detect(
         "correlation": _axis("--correlation", correlation),
         "snr_db": None if snr_db is None else _axis("--snr-db", snr_db),
         "ebno_db": None if ebno_db is None else _axis("--ebno-db", ebno_db),
-        "code": None if code is None else _code(code, modulation),
+        "code": None if code is None else read_code(code, modulation),
     }
     sweep = DetectionSweep(
         given, modulation, **options, rounds=rounds, iterations=iterations, coherence=coherence
@@ -165,13 +164,6 @@ def recover(
         trials=trials,
         random_state=seed,
     )
-
-
-def _code(text: str, modulation: str) -> LDPC:
-    sizes = [each.strip() for each in text.split(",")]
-    if len(sizes) != 2 or not all(map(str.isdecimal, sizes)):
-        raise ValueError(f"--code is {text!r}; it must be K,N, such as 1024,2048")
-    return LDPC(int(sizes[0]), int(sizes[1]), constellation(modulation).bits_per_symbol)
 
 
 def _axis(name: str, text: str) -> list[float]:

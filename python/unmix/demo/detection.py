@@ -1,71 +1,58 @@
-"""Error rate and throughput on the embedded channels."""
+"""Block error rates of a coded link over the embedded channels."""
 
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from importlib.resources import files
-from typing import Any, Final
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .._constellation import constellation
-from .._detect import detect
+from .._ldpc import LDPC
+from ..sweep import DetectionSweep, simulate
 
-_VECTORS = 32_768
-_METHODS: Final = ("lmmse", "amp", "ep")
+K, N = 1152, 1536
+TARGET_BLER = 0.1
+_BLOCKS = 1000
+_ERRORS = 60
+#: A method, and the rounds of detection and decoding.
+_RECEIVERS = {
+    "LMMSE": ("lmmse", 1),
+    "EP": ("ep", 1),
+    "auto": ("auto", 1),
+    "auto, 3 rounds": ("auto", 3),
+}
+_LINKS = {
+    "CDL-B, 4x4, 16-QAM": ("cdlb_4x4", "16qam", np.arange(15, 23.1, 0.5)),
+    "Urban micro, 16x4, 16-QAM": ("umi_16x4", "16qam", np.arange(4.5, 9.1, 0.5)),
+    "Urban micro, 32x8, 64-QAM": ("umi_32x8", "64qam", np.arange(13, 17.1, 0.5)),
+}
 
 
 @dataclass
 class Curve:
-    ser: list[float] = field(default_factory=list)
-    failed: list[float] = field(default_factory=list)
-    speed: float = 0
+    snr_db: list[float]
+    bler: list[float]
+    blocks_a_second: float
+
+    def snr_at_target(self) -> float:
+        """Where the curve crosses `TARGET_BLER`, between its points on a logarithmic scale."""
+        falling = np.minimum.accumulate(np.maximum(self.bler, 0.5 / _BLOCKS))
+        return float(np.interp(-np.log(TARGET_BLER), -np.log(falling), self.snr_db))
 
 
-@dataclass
-class Study:
-    title: str
-    channels: str
-    modulation: str
-    snr_db: range
-    headline_snr_db: int
-    curves: dict[str, Curve] = field(default_factory=dict)
-
-
-def run(threads: int | None) -> list[Study]:
-    studies = [
-        Study("Urban micro, 16x4, 16-QAM", "umi_16x4", "16qam", range(2, 19, 2), 12),
-        Study("Urban micro, 32x8, 64-QAM", "umi_32x8", "64qam", range(12, 29, 2), 22),
-        Study("CDL-B, 4x4, 16-QAM", "cdlb_4x4", "16qam", range(12, 37, 3), 27),
-    ]
-    with (files(__package__) / "channels.npz").open("rb") as stream, np.load(stream) as channels:
-        for study in studies:
-            _measure(study, channels[study.channels], threads)
-    return studies
-
-
-def _measure(study: Study, channels: NDArray[Any], threads: int | None) -> None:
-    random = np.random.default_rng(0)
-    points = constellation(study.modulation).points.astype(np.complex64)
-    h = np.resize(channels, (_VECTORS, *channels.shape[1:]))
-    sent = random.integers(len(points), size=(_VECTORS, h.shape[2]))
-    signal = np.einsum("bmk,bk->bm", h, points[sent])
-    unit_noise = random.standard_normal((_VECTORS, 2 * h.shape[1]), np.float32).view(np.complex64)
-    for snr_db in study.snr_db:
-        noise = h.shape[2] / 10 ** (snr_db / 10)
-        y = signal + (noise / 2) ** 0.5 * unit_noise
-        for method in _METHODS:
-            start = time.perf_counter()
-            result = detect(
-                y,
-                h,
-                noise,
-                study.modulation,
-                method=method,
-                outputs=("llr", "symbols"),
-                threads=threads,
+def run(threads: int | None) -> dict[str, dict[str, Curve]]:
+    """Each link's curve for each receiver."""
+    with (files(__package__) / "channels.npz").open("rb") as stream, np.load(stream) as saved:
+        channels = dict(saved)
+    curves: dict[str, dict[str, Curve]] = {title: {} for title in _LINKS}
+    for title, (name, modulation, snr_db) in _LINKS.items():
+        code = LDPC(K, N, constellation(modulation).bits_per_symbol)
+        for receiver, (method, rounds) in _RECEIVERS.items():
+            sweep = DetectionSweep(
+                channels[name], modulation, snr_db, methods=method, code=code, rounds=rounds
             )
-            curve = study.curves.setdefault(method.upper(), Curve())
-            curve.speed = max(curve.speed, _VECTORS / (time.perf_counter() - start))
-            curve.ser.append(float(np.mean(result.symbols != sent)))
-            curve.failed.append(float(np.mean(result.status != 0)))
+            start = time.perf_counter()
+            result = simulate(sweep, errors=_ERRORS, trials=_BLOCKS, threads=threads)
+            speed = result.column("trials").sum() / (time.perf_counter() - start)
+            curves[title][receiver] = Curve(snr_db.tolist(), result.column("bler").tolist(), speed)
+    return curves

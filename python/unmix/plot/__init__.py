@@ -12,17 +12,17 @@ from ..io import writing
 
 
 def error_rate_curves(
-    path: Path, panels: Mapping[str, tuple[Sequence[float], Mapping[str, Sequence[float]]]]
+    path: Path, panels: Mapping[str, Mapping[str, tuple[Sequence[float], Sequence[float]]]]
 ) -> None:
-    """One panel for each title, from its SNRs and each method's symbol error rates."""
+    """One panel for each title, from each method's SNRs and block error rates."""
     figure = Figure(figsize=(4 * len(panels), 3.6), layout="constrained")
-    for index, (title, (snr_db, curves)) in enumerate(panels.items(), start=1):
+    for index, (title, curves) in enumerate(panels.items(), start=1):
         axes = figure.add_subplot(1, len(panels), index)
-        for name, rates in curves.items():
+        for name, (snr_db, rates) in curves.items():
             axes.semilogy(snr_db, np.ma.masked_equal(rates, 0), marker="o", ms=4, label=name)
-        axes.set(title=title, xlabel="SNR (dB)", ylabel="Symbol error rate")
+        axes.set(title=title, xlabel="SNR (dB)", ylabel="Block error rate")
         axes.grid(which="both", alpha=0.3)
-        axes.legend()
+    figure.legend(handles=axes.lines, loc="outside lower center", ncols=len(axes.lines))
     save(figure, path)
 
 
