@@ -46,14 +46,19 @@ def sweep(native: Native) -> Iterator[Row]:
 
 
 def pusch(native: Native) -> Iterator[Row]:
-    link, slots = runpy.run_path(str(ROOT / "examples/pusch_link.py"))["Uplink"](), 8
+    link = runpy.run_path(str(ROOT / "examples/pusch_link.py"))["Uplink"]()
     runs = [
         functools.partial(link.blocks_lost, receiver)
         for receiver in (link.our_receiver(threads=1), link.sionnas_receiver())
     ]
     note = "{} against {} of 64 blocks lost".format(*(run(32) for run in runs))
-    ours, peer = race(*(functools.partial(run, slots) for run in runs))
-    yield Row("A slot of Sionna's PUSCH link", ours / slots, "Sionna with EP", peer / slots, 6, note)
+    # Each at its best batch.
+    times = [
+        np.divide(race(*(functools.partial(run, slots) for run in runs)), slots)
+        for slots in (1, 2, 8)
+    ]
+    ours, peer = np.min(times, axis=0)
+    yield Row("A slot of Sionna's PUSCH link", ours, "Sionna with EP", peer, 6, note)
 
 
 def wrapper(native: Native) -> Iterator[Row]:

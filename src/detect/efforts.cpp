@@ -1,6 +1,7 @@
 // The policy of detection: which solvers run, in what order, and for which problems.
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "detect/plan.h"
 
@@ -11,6 +12,9 @@ namespace {
 constexpr std::size_t kMostBitsExact = 12;
 /// It takes about 0.4 ms a vector at this size.
 constexpr std::size_t kMostBitsAsLastResort = 20;
+/// Up to here 32 paths see so much of the tree that 64, and EP for the rest, add only about 0.001
+/// bit of information a bit.
+constexpr std::size_t kMostBitsOfSmallTree = 16;
 /// The deeper the tree, the less of it a narrow search sees, and the nearer EP is to exact.
 constexpr std::size_t kMostStreamsSearchedFirst = 24;
 
@@ -36,8 +40,11 @@ Efforts search_efforts(const Plan& plan, std::size_t antennas, std::size_t strea
   // The widest searches are dear. With an antenna for each stream, EP stands in well for what is
   // pruned, and they are kept for where y singles out a candidate that was likely missed.
   const Doubt missed = antennas >= streams ? Doubt{-2, 0} : Doubt{.most_log_rivals = 2};
-  for (const SearchPlan* wider : {search(64), search(256)}) {
-    if (wider != last) *next++ = {Solver::kHybrid, wider, true, PassOn::kInDoubt, missed};
+  const bool is_small = plan.bits_per_vector(streams) <= kMostBitsOfSmallTree &&
+                        plan.all_on_grids && antennas >= streams && !has_priors;
+  for (const auto& [wider, iterates] :
+       {std::pair(search(is_small ? 32 : 64), !is_small), std::pair(search(256), true)}) {
+    if (wider != last) *next++ = {Solver::kHybrid, wider, iterates, PassOn::kInDoubt, missed};
     last = wider;
   }
   if (plan.bits_per_vector(streams) <= kMostBitsAsLastResort && !plan.effort)

@@ -45,8 +45,8 @@ class Hybrid {
       ep_.iterate();
       hold_to_ep(log_found);
     }
-    decide(decisions);
     if (effort_.pass_on == PassOn::kInDoubt) doubtful_ = in_doubt();
+    if (any(!doubtful_)) decide(decisions);
   }
 
   /// The lanes that deserve the next pass.

@@ -134,7 +134,7 @@ void Plan::plan_searches(std::optional<int> paths) {
     return;
   }
   const std::size_t most = checked_paths("effort", effort.value_or(kMaxPaths));
-  for (const std::size_t width : {8, 16, 64, kMaxPaths}) {
+  for (const std::size_t width : {8, 16, 32, 64, kMaxPaths}) {
     searches.emplace_back(std::min(width, most), branches);
     if (width >= most) break;
   }
