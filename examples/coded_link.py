@@ -5,7 +5,7 @@ python examples/coded_link.py
 
 import torch
 from sionna.phy import config
-from sionna.phy.fec.ldpc import LDPC5GDecoder, LDPC5GEncoder
+from sionna.phy.fec.ldpc import LDPC5GEncoder
 from sionna.phy.mapping import Mapper
 
 import unmix.sionna
@@ -20,7 +20,9 @@ class CodedLink:
         config.seed = 1
         torch.manual_seed(1)
         encoder = LDPC5GEncoder(1536, 2048)
-        self.decoder = LDPC5GDecoder(encoder, hard_out=False, return_infobits=False)
+        self.decoder = unmix.sionna.LDPC5GDecoder(
+            encoder, hard_out=False, return_infobits=False, llr_max=None
+        )
         self.sent = encoder(torch.randint(2, (blocks, 1536)).float())
         x = Mapper("qam", BITS)(self.sent).reshape(-1, SIZE, 1)
         noise = SIZE / 10 ** (snr_db / 10)
@@ -38,9 +40,7 @@ class CodedLink:
             )
             decoded = self.decoder(llr)
             lost.append(int(((decoded > 0) != self.sent).any(dim=1).sum()))
-            # The decoder clips at 20, and past that its own share cannot be told apart.
-            extrinsic = torch.where(decoded.abs() < 20, decoded - llr, decoded)
-            feedback = (extrinsic.reshape(-1, SIZE, BITS),)
+            feedback = ((decoded - llr).reshape(-1, SIZE, BITS),)
         return lost
 
 
