@@ -51,7 +51,7 @@ class Detection:
     status: NDArray[np.uint8]
     """``[...]``: a `Status` for each problem."""
     logits: NDArray[np.floating[Any]]
-    """``[..., K, 2**q]``: ln of each point's posterior probability. Only if ``outputs`` names it."""
+    """``[..., K, 2**q]``: each point's posterior log-probability. Only if ``outputs`` names it."""
 
     def __repr__(self) -> str:
         held = (f"{name}{getattr(self, name).shape}" for name in _FIELDS if hasattr(self, name))

@@ -192,7 +192,7 @@ class LDPC:
     def _state(self, earlier: ArrayLike | None, batch: tuple[int, ...]) -> NDArray[np.int16]:
         shape = (*batch, self._native.state_size)
         state = np.zeros(shape, np.int16) if earlier is None else np.asarray(earlier).copy()
-        if (state.dtype, state.shape) != (np.int16, shape):
+        if state.dtype != np.int16 or state.shape != shape:
             raise ValueError(
                 f"state is {state.dtype} {state.shape}; it must be int16 {shape}, from an earlier "
                 "result of this code"

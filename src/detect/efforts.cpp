@@ -13,13 +13,13 @@ constexpr std::size_t kMostBitsExact = 12;
 /// It takes about 0.4 ms a vector at this size.
 constexpr std::size_t kMostBitsAsLastResort = 20;
 /// Up to here 32 paths see so much of the tree that 64, and EP for the rest, add only about 0.001
-/// bit of information a bit.
+/// bit of information a bit. They do more with priors, or with a channel that is in doubt.
 constexpr std::size_t kMostBitsOfSmallTree = 16;
 /// The deeper the tree, the less of it a narrow search sees, and the nearer EP is to exact.
 constexpr std::size_t kMostStreamsSearchedFirst = 24;
 
-Efforts search_efforts(const Plan& plan, std::size_t antennas, std::size_t streams,
-                       bool has_priors) {
+Efforts search_efforts(const Plan& plan, std::size_t antennas, std::size_t streams, bool has_priors,
+                       bool has_h_error) {
   const auto search = [&](std::size_t width) {
     return &*std::ranges::lower_bound(plan.searches, std::min(width, plan.searches.back().paths),
                                       {}, &SearchPlan::paths);
@@ -41,7 +41,7 @@ Efforts search_efforts(const Plan& plan, std::size_t antennas, std::size_t strea
   // pruned, and they are kept for where y singles out a candidate that was likely missed.
   const Doubt missed = antennas >= streams ? Doubt{-2, 0} : Doubt{.most_log_rivals = 2};
   const bool is_small = plan.bits_per_vector(streams) <= kMostBitsOfSmallTree &&
-                        plan.all_on_grids && antennas >= streams && !has_priors;
+                        plan.all_on_grids && antennas >= streams && !has_priors && !has_h_error;
   for (const auto& [wider, iterates] :
        {std::pair(search(is_small ? 32 : 64), !is_small), std::pair(search(256), true)}) {
     if (wider != last) *next++ = {Solver::kHybrid, wider, iterates, PassOn::kInDoubt, missed};
@@ -55,7 +55,8 @@ Efforts search_efforts(const Plan& plan, std::size_t antennas, std::size_t strea
 
 }  // namespace
 
-Efforts Plan::efforts(std::size_t antennas, std::size_t streams, bool has_priors) const {
+Efforts Plan::efforts(std::size_t antennas, std::size_t streams, bool has_priors,
+                      bool has_h_error) const {
   if (method == DetectMethod::kZf) return {{{Solver::kEqualiser}}};
   if (method == DetectMethod::kLmmse)
     return {{{all_centred && !has_priors ? Solver::kEqualiser : Solver::kMessagePassing}}};
@@ -75,7 +76,7 @@ Efforts Plan::efforts(std::size_t antennas, std::size_t streams, bool has_priors
   }
   if (!all_on_grids && bits_per_vector(streams) <= kMostBitsExact && !effort)
     return {{{Solver::kMl}}};
-  return search_efforts(*this, antennas, streams, has_priors);
+  return search_efforts(*this, antennas, streams, has_priors, has_h_error);
 }
 
 }  // namespace unmix::detection

@@ -12,7 +12,8 @@ namespace {
 constexpr std::size_t kMostProblemsATask = 8192;
 
 Efforts efforts_of(const Job& job) {
-  return job.plan.efforts(job.antennas, job.streams, static_cast<bool>(job.inputs[kPrior]));
+  return job.plan.efforts(job.antennas, job.streams, static_cast<bool>(job.inputs[kPrior]),
+                          static_cast<bool>(job.inputs[kHError]));
 }
 
 /// A rough count of the vector operations in a block, leaving out what a shared channel saves.
@@ -89,7 +90,8 @@ Job make_job(const Plan& plan, const DetectProblem& problem, const Batch& batch,
                  matrix_layout(problem.h_error, 2, antennas, streams),
                  matrix_layout(problem.prior_llr, 2, streams, plan.bits_per_symbol)},
       .out = out,
-      .effort = plan.efforts(antennas, streams, static_cast<bool>(problem.prior_llr))[0]};
+      .effort = plan.efforts(antennas, streams, static_cast<bool>(problem.prior_llr),
+                             static_cast<bool>(problem.h_error))[0]};
 }
 
 /// Tasks of about 0.2 ms hide the cost of waking a thread. Each sets up its channels anew, so they

@@ -56,7 +56,8 @@ struct Plan {
     return table_of_stream[table_of_stream.size() == 1 ? 0 : stream];
   }
 
-  Efforts efforts(std::size_t antennas, std::size_t streams, bool has_priors) const;
+  Efforts efforts(std::size_t antennas, std::size_t streams, bool has_priors,
+                  bool has_h_error) const;
 
   /// The bits sent in one vector.
   std::size_t bits_per_vector(std::size_t streams) const;

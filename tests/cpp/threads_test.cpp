@@ -7,6 +7,7 @@
 #include "core/lazy.h"
 #include "support.h"
 #include "unmix/cluster.h"
+#include "unmix/code.h"
 #include "unmix/convolutive.h"
 #include "unmix/detect.h"
 #include "unmix/recover.h"
@@ -42,6 +43,17 @@ TEST(Threads, Detection) {
       .y = {data.data(), {2000, 4}}, .h = {&data[8000], {2000, 4, 4}}, .noise = 0.1};
   const Constellation modulation = Constellation::named("qpsk");
   expect_one_result([&](const Execution& run) { return detect(problem, modulation, {}, run).llr; });
+}
+
+TEST(Threads, Decoding) {
+  const Ldpc code(1000, 4000);
+  const std::vector<float> llr = peaked(130UL * 4000);
+  expect_one_result([&](const Execution& run) {
+    std::vector<float> extrinsic(llr.size());
+    std::vector<Status> status(130);
+    code.decode<float>(llr, {.extrinsic = extrinsic, .status = status}, {.iterations = 1}, run);
+    return extrinsic;
+  });
 }
 
 TEST(Threads, RecoveryThroughOneOperator) {

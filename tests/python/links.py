@@ -1,5 +1,7 @@
 """Random MIMO links, and measures of what a detector made of them."""
 
+import hashlib
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -70,3 +72,14 @@ def draw_blocks(code, ebno_db, blocks, seed=0):
     sent = 2 * code.encode(bits).astype(np.float32) - 1
     variance = code.length / (2 * code.k * 10 ** (ebno_db / 10))
     return bits, 2 / variance * (sent + variance**0.5 * random.standard_normal(sent.shape, "f4"))
+
+
+def lost(code, bits, llr, **options):
+    """The share of blocks that decode wrongly."""
+    return (code.decode(llr, **options).bits != bits).any(axis=-1).mean()
+
+
+def codeword_checksum(encode, k):
+    """The CRC-32 of the codeword of a fixed message, a byte a bit."""
+    message = np.frombuffer(hashlib.shake_128().digest(k), np.uint8) & 1
+    return zlib.crc32(np.asarray(encode(message[None])).astype(np.uint8))

@@ -78,7 +78,9 @@ def test_failed_problems_set_the_exit_code(cli, link):
 
 
 def test_demo(cli):
-    assert "LMMSE" in cli("demo")
+    rows = [line.rsplit(maxsplit=2) for line in cli("demo").splitlines()[4:8]]
+    assert [row[0] for row in rows] == ["LMMSE", "EP", "auto", "auto, 3 rounds"]
+    assert (np.diff([float(row[1]) for row in rows]) < 0).all()
     assert Path("unmix-detect.png").read_bytes().startswith(b"\x89PNG")
 
 

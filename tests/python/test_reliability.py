@@ -29,6 +29,11 @@ def detect_block(data, **run):
     return unmix.detect_block(blocks[:, 2:], blocks[:, :2], np.eye(2), "qpsk", **run).llr
 
 
+def decode(data, **run):
+    llr = np.tile(data, 8)
+    return unmix.LDPC(16, 48).decode(llr, **run).extrinsic
+
+
 def recover(method, data, **run):
     return unmix.recover(data, MATRIX.astype(data.dtype), method=method, **run).x
 
@@ -92,7 +97,7 @@ SOLVERS = {
     **each(regress, unmix.ARDRegression, unmix.BayesianRidge),
     **{
         function.__name__: function
-        for function in (detect_block, train, separate, separate_room, cluster)
+        for function in (detect_block, decode, train, separate, separate_room, cluster)
     },
 }
 every_solver = pytest.mark.parametrize("solve", SOLVERS.values(), ids=SOLVERS)
@@ -199,6 +204,7 @@ def noise(*shape):
 
 ENDLESS = {
     "detect": lambda: unmix.detect(noise(10**5, 6), noise(6, 6), 1.0, "16qam", method="ml"),
+    "decode": lambda: unmix.LDPC(99, 200).decode(noise(9, 200), 10**9, stop_early=False),
     "recover": lambda: unmix.recover(
         noise(9, 200), noise(200, 400), method="ista", lam=1e-9, tol=0, max_iter=10**9
     ),

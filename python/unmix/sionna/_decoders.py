@@ -75,7 +75,7 @@ class LDPC5GDecoder(Block):  # type: ignore[misc]
     def call(
         self, llr_ch: Any, /, *, rv: Any = None, num_iter: int | None = None, msg_v2c: Any = None
     ) -> Any:
-        """``msg_v2c`` is the state that this decoder returned, which is not laid out as Sionna's."""
+        """``msg_v2c`` is a state that this decoder returned, not laid out as Sionna's is."""
         versions = tuple(map(int, rv)) if self._harq_mode and rv is not None else (0,)
         llr = to_numpy(llr_ch)
         if self._harq_mode and len(versions) == 1 and llr.ndim >= 3 and llr.shape[-2] == 1:

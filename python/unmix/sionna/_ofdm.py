@@ -5,13 +5,13 @@ from typing import Any, Literal
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from sionna.phy import Block
+from sionna.phy import ofdm
 
 from .._arguments import stored_part, to_numpy
 from ._mimo import Detector
 
 
-class OFDMDetector(Block):  # type: ignore[misc]
+class OFDMDetector(ofdm.OFDMDetector):  # type: ignore[misc]
     """Replaces ``sionna.phy.ofdm.EPDetector``. Further arguments are those of `Detector`.
 
     Call it with ``(y, h_hat, err_var, no)``. Priors go in ``prior=``, or third, as they do for
@@ -27,7 +27,9 @@ class OFDMDetector(Block):  # type: ignore[misc]
         **options: Any,
     ) -> None:
         detector = Detector(output, *arguments, **options)
-        super().__init__(precision=detector.precision, device=detector.device)
+        super().__init__(
+            detector, output, resource_grid, stream_management, detector.precision, detector.device
+        )
         self._detector, self._by_bit = detector, output == "bit"
         self._subcarriers = to_numpy(resource_grid.effective_subcarrier_ind)
         mask = to_numpy(resource_grid.pilot_pattern.mask)
@@ -42,16 +44,10 @@ class OFDMDetector(Block):  # type: ignore[misc]
         ) % len(self._data)
 
     @torch.compiler.disable  # type: ignore[untyped-decorator]
-    def call(self, y: Any, h_hat: Any, *rest: Any, **named: Any) -> Any:
-        # A prior has four axes or more, and `no` three at most, so one that comes last is known.
-        is_third = len(rest) + len(named.keys() - {"prior"}) == 3 and (
-            len(rest) < 3 or np.ndim(rest[2]) < 4
-        )
-        if is_third and rest:
-            return self._detect(y, h_hat, *rest[1:], prior=rest[0], **named)
-        return self._detect(y, h_hat, *rest, **named)
-
-    def _detect(self, y: Any, h_hat: Any, err_var: Any, no: Any, prior: Any = None) -> Any:
+    def call(self, y: Any, h_hat: Any, err_var: Any, no: Any, prior: Any = None) -> Any:
+        # A prior has four axes or more and `no` three at most, which tells the two orders apart.
+        if prior is not None and np.ndim(prior) < 4 <= np.ndim(err_var):
+            prior, err_var, no = err_var, no, prior
         samples, h = to_numpy(y), to_numpy(h_hat)
         if samples.shape[-1] != len(self._subcarriers):
             samples = samples.take(self._subcarriers, axis=-1)

@@ -39,7 +39,7 @@ def simulate(
     Args:
         sweep: The points and methods.
         errors: A point stops once every method has got this many vectors, blocks or signals wrong.
-        trials: Or after this many: by default a million vectors, 20,000 blocks or a thousand signals.
+        trials: Or after this many: by default a million vectors, 20,000 blocks or 1,000 signals.
         random_state: The seed.
         executor: Any ``concurrent.futures.Executor``, or a Dask client; by default, threads.
         threads: How many chunks run at once; by default, as many as this process has cores, or as
