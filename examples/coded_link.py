@@ -35,9 +35,7 @@ class CodedLink:
     def blocks_lost(self, detector: torch.nn.Module, rounds: int = 1) -> list[int]:
         lost, feedback = [], ()
         for _ in range(rounds):
-            llr = (
-                detector(self.y, self.h, self.s, *feedback).reshape(self.sent.shape).clamp(-20, 20)
-            )
+            llr = detector(self.y, self.h, self.s, *feedback).reshape(self.sent.shape)
             decoded = self.decoder(llr)
             lost.append(int(((decoded > 0) != self.sent).any(dim=1).sum()))
             feedback = ((decoded - llr).reshape(-1, SIZE, BITS),)

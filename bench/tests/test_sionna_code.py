@@ -45,6 +45,18 @@ def test_it_answers_as_sionnas_decoder_does(hard_out, return_infobits, precision
     assert ours.abs().max() == theirs.abs().max()
 
 
+def test_a_posterior_less_its_huge_input_is_extrinsic():
+    encoder = LDPC5GEncoder(200, 400)
+    signs = received(encoder, 0.01)[1].sign()
+    decoder = unmix.sionna.LDPC5GDecoder(
+        encoder, hard_out=False, return_infobits=False, llr_max=None
+    )
+    llr = 100 * signs
+    assert ((decoder(llr.to(torch.int8)) - llr) * signs >= 0).all()
+    llr[..., 0] *= -1
+    assert (decoder(llr) * signs > 0).all()
+
+
 def test_harq_and_the_state():
     encoder = LDPC5GEncoder(400, 500, 2)
     bits, llr = received(encoder, 0.75, rv=[0, 2])

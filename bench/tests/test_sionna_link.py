@@ -105,6 +105,15 @@ def test_the_ofdm_detector_is_sionnas_wrapper_round_ours(association, output, ha
         torch.testing.assert_close(ours(*problem), theirs(*problem), rtol=2e-3, atol=2e-3)
 
 
+def test_the_ofdm_detector_checks_the_grid():
+    grid, management, y, h, bits = ofdm_link([[1, 1, 1]])
+    detector = unmix.sionna.OFDMDetector("bit", grid, management, 4)
+    assert detector(y[:0], h[:0], 0.0, 0.1).shape == bits[:0].shape
+    for name, problem in (("y", (y[..., 1:], h)), ("h_hat", (y, h[:, :, :, 1:]))):
+        with pytest.raises(ValueError, match=f"{name} has shape"):
+            detector(*problem, 0.0, 0.1)
+
+
 def test_the_ofdm_detector_takes_priors_as_mmse_pic_does():
     grid, management, y, h, bits = ofdm_link([[1, 1, 1]])
     prior, noise = 2 * bits - 1 + torch.randn(bits.shape), (torch.tensor(0.01), torch.tensor(0.25))

@@ -221,4 +221,6 @@ def _as_bits(bits: object) -> NDArray[np.uint8]:
 
 def _as_llrs(llr: object) -> NDArray[Any]:
     array = llr if isinstance(llr, np.ndarray) else to_numpy(llr)
+    if array.dtype.kind in "bu":
+        raise TypeError(f"llr is {array.dtype}; LLRs have signs, and are positive for a 1")
     return np.ascontiguousarray(array if array.dtype == np.int8 else as_real_array("llr", array))

@@ -16,9 +16,12 @@ HWY_INLINE void for_each_interleaved(const code::Plan& plan, const Move& move) {
   const auto walk = [&](auto rows) HWY_ATTR UNMIX_INLINE {
     const std::size_t symbols = n / rows;
     for (std::size_t first = 0; first < length; first += n) {
+#ifndef __clang__  // GCC cannot tell that the rows do not overlap
 #pragma GCC ivdep
-      for (std::size_t j = 0; j < symbols; ++j)
-        UNMIX_FOR(i, 0, rows) move(first + i * symbols + j, first + j * rows + i);
+#endif
+      for (std::size_t j = 0; j < symbols; ++j) {
+        for (std::size_t i = 0; i < rows; ++i) move(first + i * symbols + j, first + j * rows + i);
+      }
     }
   };
   switch (plan.bits_per_symbol) {

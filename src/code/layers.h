@@ -147,7 +147,7 @@ class Layers {
         sums[i] = {min(least, abs(q)), box_plus(others, max(least, abs(q))), parity ^ q};
       });
     }
-    UNMIX_FOR(i, 0, std::size(sums)) checks_[first * kRegistersAStrip + i] = sums[i];
+    UNMIX_FOR(i, 0, kStrips * kRegistersAStrip) checks_[first * kRegistersAStrip + i] = sums[i];
   }
 
   /// Eqs. 2 and 3.

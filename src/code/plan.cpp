@@ -93,7 +93,7 @@ void validate(const DecodeOptions& options, bool is_quantised) {
   if (options.iterations < 1)
     refuse("iterations is ", options.iterations, "; it must be 1 or more");
   if (!options.llr_step) return;
-  if (!is_quantised) refuse("llr_step is for int8 LLRs, and these are floating point");
+  if (!is_quantised) refuse("llr_step is only for int8 LLRs; multiply any others by it yourself");
   if (!(*options.llr_step >= 1e-3 && *options.llr_step <= 1e3))
     refuse("llr_step is ", *options.llr_step, "; it must be from 0.001 to 1000");
 }

@@ -24,7 +24,8 @@ HWY_NOINLINE bool to_counts(const T* HWY_RESTRICT llr, std::size_t size, float s
   for (std::size_t i = 0; i < size; ++i) {
     const auto value = static_cast<float>(llr[i]);
     nans += static_cast<int>(std::isnan(value));
-    const float most = std::abs(value) == kInfinity ? code::kKnown : code::kMostReceived;
+    const float most =
+        std::abs(value) == kInfinity ? float{code::kKnown} : float{code::kMostReceived};
     counts[i] = static_cast<code::Count>(rounded_within(value * scale, most));
   }
   return nans == 0;

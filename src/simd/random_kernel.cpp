@@ -23,8 +23,9 @@ void philox_run(const RandomStream::Key& key, const RandomStream::Counter& count
     return hn::MulEven(hn::BitCast(narrow, word.raw), hn::Set(narrow, factor));
   };
   const auto high = [](Wide a) HWY_ATTR UNMIX_INLINE -> Wide { return hn::ShiftRight<32>(a.raw); };
-  Wide keys[PHILOX4x32_DEFAULT_ROUNDS][2];
-  UNMIX_FOR(round, 0, std::size(keys)) {
+  constexpr std::size_t kRounds = PHILOX4x32_DEFAULT_ROUNDS;
+  Wide keys[kRounds][2];
+  UNMIX_FOR(round, 0, kRounds) {
     keys[round][0] = key[0] + round * PHILOX_W32_0;
     keys[round][1] = key[1] + round * PHILOX_W32_1;
   }
@@ -42,7 +43,7 @@ void philox_run(const RandomStream::Key& key, const RandomStream::Counter& count
       words[1] = b;
       words[3] = a;
     };
-    UNMIX_FOR(round, 0, std::size(keys)) {
+    UNMIX_FOR(round, 0, kRounds) {
       mix(even, keys[round]);
       mix(odd, keys[round]);
     }

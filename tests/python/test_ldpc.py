@@ -1,5 +1,4 @@
 import pickle
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -171,6 +170,7 @@ def test_any_batch_strides_and_type():
         (lambda: CODE.encode(np.full(500, np.nan)), "holds nan"),
         (lambda: CODE.decode(np.zeros((1000, 2))), r"\[\.\.\., 1000\]"),
         (lambda: CODE.decode(np.zeros(1000, complex)), "complex"),
+        (lambda: CODE.decode(np.zeros(1000, bool)), "LLRs have signs"),
         (lambda: CODE.decode(np.zeros(1000), 0), "iterations is 0"),
         (lambda: CODE.decode(np.zeros(1000), llr_step=0.5), "for int8"),
         (lambda: CODE.decode(np.zeros(1000, np.int8), llr_step=0), "llr_step is 0"),
@@ -197,6 +197,7 @@ def test_encode_detect_and_decode_as_commands(cli):
     with np.load("found.npz") as found:
         np.testing.assert_array_equal(found["bits"], bits)
     assert "8 NOT_CONVERGED" in cli("decode llr.npz:llr --code 500,1000 -m 16qam --rv 1", 3)
+    assert "that -m names" in cli("decode llr.npz --code 500,1000", 2)
     assert "must be K,N" in cli("decode llr.npz --code 500", 2)
 
 
@@ -204,4 +205,15 @@ def test_matlabs_columns_stay_columns(cli):
     bits, llr = draw_blocks(CODE, 4, 3)
     scipy.io.savemat("soft.mat", {"llr": llr.T})
     cli("decode soft.mat --code 500,1000 -m 16qam -o hard.mat")
-    np.testing.assert_array_equal(scipy.io.loadmat(Path("hard.mat"))["bits"], bits.T)
+    np.testing.assert_array_equal(scipy.io.loadmat("hard.mat")["bits"], bits.T)
+
+
+@pytest.mark.parametrize("form", ["detection", "detection last", "list"])
+def test_codewords_that_follow_one_another(cli, form):
+    # There are as many vectors as a codeword has bits.
+    bits, llr = draw_blocks(CODE, 4, 8)
+    detection = llr.reshape(1000, 2, 4)
+    forms = {"detection": detection, "detection last": detection.transpose(1, 2, 0)}
+    scipy.io.savemat("soft.mat", {"llr": forms.get(form, llr.ravel())})
+    cli("decode soft.mat --code 500,1000 -m 16qam -o hard.npy")
+    np.testing.assert_array_equal(np.load("hard.npy"), bits.T if "last" in form else bits)

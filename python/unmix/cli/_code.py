@@ -10,7 +10,14 @@ from numpy.typing import NDArray
 from .._constellation import constellation
 from .._ldpc import LDPC
 from ..io import ARRAY_OUTPUTS, check_output, write_arrays
-from ._batch_layout import Batch, BatchOption, arrange_vectors, from_batch_first
+from ._batch_layout import (
+    Batch,
+    BatchOption,
+    arrange_vectors,
+    from_batch_first,
+    infer_batch,
+    to_batch_first,
+)
 from ._console import Force, Json, Quiet, Threads, finish, progress_bar
 from ._inputs import Inputs
 
@@ -60,7 +67,7 @@ def encode(
 
 def decode(
     llr: Annotated[
-        str, typer.Argument(help="ln P(1)/P(0), [..., N] or as detect writes them: FILE[:NAME].")
+        str, typer.Argument(help="ln P(1)/P(0): [..., N], a list, or [..., streams, bits].")
     ],
     sizes: Sizes,
     modulation: Modulation = "bpsk",
@@ -109,13 +116,29 @@ def decode(
 
 
 def _blocks(inputs: Inputs, code: LDPC, batch: Batch | None) -> tuple[Batch, NDArray[Any]]:
+    """The layout, and the LLRs as ``[..., n]``. In a detection or a list, codewords follow on."""
     values = inputs.arrays["llr"]
-    # A detection's LLRs are [..., streams, bits], and its codewords follow one another.
-    is_detection = values.ndim >= 3 and values.shape[-1] == code.bits_per_symbol
-    is_batch_first = batch is Batch.first or (batch is None and not inputs.only_matrices)
-    if is_detection and is_batch_first and values.size % code.n == 0:
-        return Batch.first, values.reshape(-1, code.n)
-    return arrange_vectors(inputs, "llr", code.n, batch)
+    is_whole = values.size % code.n == 0
+
+    def is_detection(layout: Batch) -> bool:
+        streams, bits = to_batch_first(values, 2, layout).shape[-2:]
+        return bool(streams != code.n and bits == code.bits_per_symbol)
+
+    if values.ndim >= 3 and is_whole:
+        layout = batch or (
+            infer_batch(inputs.arrays, is_detection) if inputs.only_matrices else Batch.first
+        )
+        if is_detection(layout):
+            return layout, to_batch_first(values, 2, layout).reshape(-1, code.n)
+    if values.size > code.n and values.size in values.shape and is_whole:
+        return batch or Batch.first, values.reshape(-1, code.n)
+    layout, blocks = arrange_vectors(inputs, "llr", code.n, batch)
+    if blocks.shape[-1:] != (code.n,):
+        raise ValueError(
+            f"llr has shape {values.shape}; it must be [..., {code.n}], a list, or "
+            "[..., streams, bits] for the modulation that -m names, in whole codewords"
+        )
+    return layout, blocks
 
 
 def _write(

@@ -14,7 +14,7 @@ import typer
 from ..io import TABLES, check_output
 from ..sweep import DetectionSweep, RecoverySweep, simulate
 from ._batch_layout import Batch, BatchOption, to_batch_first
-from ._code import read_code
+from ._code import BaseGraph, read_code
 from ._console import Force, Json, Quiet, Threads, print_table, progress_bar, warn
 from ._inputs import Inputs
 
@@ -48,6 +48,7 @@ def detect(
     code: Annotated[
         str | None, typer.Option(metavar="K,N", help="Send K bits in N with the 5G NR LDPC code.")
     ] = None,
+    base_graph: BaseGraph = None,
     rounds: Annotated[int, typer.Option(help="Of detection and decoding, at most.")] = 1,
     iterations: Annotated[int, typer.Option(help="The decoder's, in each round.")] = 20,
     coherence: Annotated[int, typer.Option(help="The vectors for which a channel holds.")] = 1,
@@ -93,7 +94,7 @@ def detect(
         "correlation": _axis("--correlation", correlation),
         "snr_db": None if snr_db is None else _axis("--snr-db", snr_db),
         "ebno_db": None if ebno_db is None else _axis("--ebno-db", ebno_db),
-        "code": None if code is None else read_code(code, modulation),
+        "code": None if code is None else read_code(code, modulation, base_graph=base_graph),
     }
     sweep = DetectionSweep(
         given, modulation, **options, rounds=rounds, iterations=iterations, coherence=coherence

@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from sionna.phy import Block, nr
 
 from .. import _core
-from .._arguments import to_numpy
+from .._arguments import as_count, to_numpy
 from .._ldpc import LDPC
 
 
@@ -77,7 +78,7 @@ class LDPC5GDecoder(Block):  # type: ignore[misc]
     ) -> Any:
         """``msg_v2c`` is a state that this decoder returned, not laid out as Sionna's is."""
         versions = tuple(map(int, rv)) if self._harq_mode and rv is not None else (0,)
-        llr = to_numpy(llr_ch)
+        llr = to_numpy(llr_ch.to(self.dtype))
         if self._harq_mode and len(versions) == 1 and llr.ndim >= 3 and llr.shape[-2] == 1:
             llr = llr[..., 0, :]
         if len(versions) > 1 and not self._return_infobits:
@@ -85,7 +86,7 @@ class LDPC5GDecoder(Block):  # type: ignore[misc]
         wanted = "extrinsic" if not self._return_infobits else "bits" if self._hard_out else "llr"
         decoding = self._code(versions).decode(
             llr,
-            self.num_iter if num_iter is None else num_iter,
+            as_count("num_iter", int(self.num_iter if num_iter is None else num_iter)),
             stop_early=self._hard_out,
             state=None if msg_v2c is None else to_numpy(msg_v2c),
             outputs=(wanted, "state") if self.return_state else wanted,
@@ -93,14 +94,23 @@ class LDPC5GDecoder(Block):  # type: ignore[misc]
         )
         values = getattr(decoding, wanted)
         if wanted == "extrinsic":
-            most = _core.Ldpc.max_llr
-            values += np.where(np.isinf(llr), llr, np.nan_to_num(llr).clip(-most, most))
+            values = _posterior(llr, values)
         result = torch.from_numpy(values).to(llr_ch.device)
         if self._hard_out:
             result = (result if wanted == "bits" else result > 0).to(self.dtype)
         elif self.llr_max is not None:
             result = result.clamp_(-self.llr_max, self.llr_max)
         return (result, torch.from_numpy(decoding.state)) if self.return_state else result
+
+
+def _posterior(llr: NDArray[Any], extrinsic: NDArray[Any]) -> NDArray[Any]:
+    """Their sum, except that a huge LLR that was overruled counts only as the decoder took it."""
+    most = _core.Ldpc.max_llr
+    llr = np.where(np.isnan(llr), 0, llr)
+    believed = llr.clip(-most, most) + extrinsic
+    is_upheld = ((believed > 0) == (llr > 0)) | np.isinf(llr)
+    posterior: NDArray[Any] = np.where(is_upheld, llr + extrinsic, believed)
+    return posterior
 
 
 class TBDecoder(nr.TBDecoder):  # type: ignore[misc]

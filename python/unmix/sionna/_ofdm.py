@@ -32,6 +32,7 @@ class OFDMDetector(ofdm.OFDMDetector):  # type: ignore[misc]
         )
         self._detector, self._by_bit = detector, output == "bit"
         self._subcarriers = to_numpy(resource_grid.effective_subcarrier_ind)
+        self._fft_size = int(resource_grid.fft_size)
         mask = to_numpy(resource_grid.pilot_pattern.mask)
         self._streams, self._grid = mask.shape[:2], mask.shape[2:]
         #: [stream, symbol]: the resource elements that carry data.
@@ -49,7 +50,8 @@ class OFDMDetector(ofdm.OFDMDetector):  # type: ignore[misc]
         if prior is not None and np.ndim(prior) < 4 <= np.ndim(err_var):
             prior, err_var, no = err_var, no, prior
         samples, h = to_numpy(y), to_numpy(h_hat)
-        if samples.shape[-1] != len(self._subcarriers):
+        self._check_shapes(samples.shape, h.shape)
+        if len(self._subcarriers) < self._fft_size:
             samples = samples.take(self._subcarriers, axis=-1)
         batch = samples.shape[0]
         variance = _noise_variance(to_numpy(no), to_numpy(err_var), h.shape)
@@ -58,7 +60,7 @@ class OFDMDetector(ofdm.OFDMDetector):  # type: ignore[misc]
             np.broadcast_to(each, samples.shape).transpose(1, 0, 3, 4, 2)
             for each in (samples, variance)
         )
-        h = h.reshape(*h.shape[:3], -1, *h.shape[5:]).transpose(1, 0, 4, 5, 2, 3)
+        h = h.reshape(*h.shape[:3], len(self._data), *h.shape[5:]).transpose(1, 0, 4, 5, 2, 3)
         llr = None if prior is None else self._llrs_of(to_numpy(prior), batch)
         parts = [
             self._detect_at(*each, llr)
@@ -68,6 +70,15 @@ class OFDMDetector(ofdm.OFDMDetector):  # type: ignore[misc]
         result = parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)[:, order]
         per_stream = (np.prod(result.shape[2:]),) if self._by_bit else result.shape[2:]
         return torch.from_numpy(result.reshape(batch, *self._streams, *per_stream)).to(y.device)
+
+    def _check_shapes(self, y: tuple[int, ...], h_hat: tuple[int, ...]) -> None:
+        leading = (*y[:1], len(self._desired), *y[2:3])
+        for name, shape, expected in (
+            ("y", y, (*leading, self._grid[0], self._fft_size)),
+            ("h_hat", h_hat, (*leading, *self._streams, *self._grid)),
+        ):
+            if shape[1:] != expected[1:]:
+                raise ValueError(f"{name} has shape {shape}; this grid needs {expected}")
 
     def _llrs_of(self, prior: NDArray[Any], batch: int) -> NDArray[Any]:
         """``[batch, stream, symbol, bit]``."""
