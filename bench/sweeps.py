@@ -1,6 +1,9 @@
 """Sweeps beside the bare solvers that they run, so the goal is a share of those."""
 
 import functools
+import os
+import subprocess
+import sys
 from collections.abc import Iterator
 
 import unmix
@@ -43,4 +46,22 @@ def overhead(native: Native) -> Iterator[Row]:
     yield Row("Sweep of recovery, 250x500", swept / 20_000, "the bare solver", bare / 4000, 0.7)
 
 
-SECTIONS = [overhead]
+def drawing(native: Native) -> Iterator[Row]:
+    """Beside the first release, whose Python is named by BASELINE."""
+    if "BASELINE" not in os.environ:
+        return
+    program = """
+import timeit, unmix
+sweep = unmix.DetectionSweep((16, 16), "16qam", 18, methods="lmmse")
+run = lambda: unmix.simulate(sweep, trials=200_000, errors=10**9, threads=1)
+print(min(timeit.repeat(run, number=1)) / 200_000)"""
+    pythons = (sys.executable, os.environ["BASELINE"])
+    turns = [
+        [float(subprocess.check_output([each, "-c", program])) for each in pythons]
+        for _ in range(3)
+    ]
+    ours, theirs = map(min, zip(*turns, strict=True))
+    yield Row("Sweep of lmmse, 16x16", ours, "unmix 0.1.0", theirs, 1.5)
+
+
+SECTIONS = [overhead, drawing]
