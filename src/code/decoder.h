@@ -153,9 +153,8 @@ class Decoder {
   }
 
   void write_extrinsic(const Slot& slot, T* extrinsic) {
-    for (const code::Run& run : plan_.runs) {
+    for (const code::Run& run : plan_.runs)
       subtract(word_ + run.position, slot.received + run.first, run.count, selected_ + run.first);
-    }
     const bool is_interleaved = plan_.bits_per_symbol > 1;
     if (is_interleaved) interleave(plan_, selected_, sent_);
     from_counts(is_interleaved ? sent_ : selected_, plan_.length, slot.scale, extrinsic);

@@ -68,7 +68,7 @@ class Encoder {
 
   void solve_first_parity() {
     const code::Graph& graph = plan_.graph;
-    code::Edge terms[code::Graph::kCoreRows * 22];
+    code::Edge terms[code::Graph::kCoreRows * code::Graph::kMostMessageColumns];
     std::size_t count = 0;
     // Two of the column's three shifts are equal, and cancel here as their terms do.
     unsigned shift = 0;

@@ -21,7 +21,7 @@ constexpr std::size_t kFirstLiftingSizes[] = {2, 3, 5, 7, 9, 11, 13, 15};
 
 /// K_b of clause 5.2.2: the columns that the message may fill.
 std::size_t columns_to_fill(int base_graph, std::size_t k) {
-  if (base_graph == 1) return 22;
+  if (base_graph == 1) return Graph::kMostMessageColumns;
   if (k > 640) return 10;
   if (k > 560) return 9;
   return k > 192 ? 8 : 6;
@@ -30,7 +30,7 @@ std::size_t columns_to_fill(int base_graph, std::size_t k) {
 }  // namespace
 
 Graph::Graph(int base_graph, std::size_t k)
-    : base_graph(base_graph), message_columns(base_graph == 1 ? 22 : 10) {
+    : base_graph(base_graph), message_columns(base_graph == 1 ? kMostMessageColumns : 10) {
   std::size_t chosen_set = 0;
   for (std::size_t set = 0; set < std::size(kFirstLiftingSizes); ++set) {
     std::size_t size = kFirstLiftingSizes[set];

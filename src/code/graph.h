@@ -19,6 +19,7 @@ using Row = std::vector<Edge>;
 /// Columns of Z bits: the message, padded with filler bits of 0, and then one of parity a row.
 struct Graph {
   static constexpr std::size_t kPuncturedColumns = 2;
+  static constexpr std::size_t kMostMessageColumns = 22;
   /// These rows share their parity columns. Each later one has a column that is in no other.
   static constexpr std::size_t kCoreRows = 4;
 

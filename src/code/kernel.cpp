@@ -1,5 +1,4 @@
-#include <numeric>
-
+// Encoding and decoding, compiled once for each instruction set.
 #include "code/decoder.h"
 #include "code/encoder.h"
 

@@ -10,7 +10,7 @@ namespace {
 
 /// At rate R, blocks begin to decode where a bit holds about R + kMargin R (1 - R) of information.
 constexpr double kMargin = 0.35;
-constexpr std::size_t kSizes = 129;
+constexpr std::size_t kSizes = 129;  ///< Of an int8, from 0 to 128
 
 /// The information in a bit whose LLR has this size, which is one less the binary entropy of its
 /// probability. This curve is within 0.01 of that, and vectorises.
@@ -30,6 +30,7 @@ double estimate_llr_step(std::span<const std::int8_t> llr, std::size_t k) {
 
   const double rate = static_cast<double>(k) / static_cast<double>(llr.size());
   const double wanted = (rate + kMargin * rate * (1 - rate)) * static_cast<double>(samples);
+  // Bisection on a logarithmic scale finds the step to 2%.
   double low = 0x1p-9;
   double high = 0x1p3;
   for (int halving = 0; halving < 8; ++halving) {

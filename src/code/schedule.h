@@ -42,7 +42,7 @@ struct Schedule {
   std::vector<Step> steps;             ///< The edges, layer by layer
   std::vector<std::size_t> rotations;  ///< Of each column between iterations
   std::vector<std::uint16_t> reads;    ///< [edge][strip]: where its posteriors start
-  std::vector<Strip> strips;
+  std::vector<Strip> strips;           ///< Of a layer, through all the slots
 };
 
 }  // namespace unmix::code
