@@ -17,7 +17,7 @@ namespace unmix {
 struct LdpcOptions {
   /// For the bit interleaver of clause 5.4.2.2, which 1 turns off. It must divide n.
   std::size_t bits_per_symbol = 1;
-  /// 1 or 2. Unset, it follows from k and the rate, as in clause 6.2.2.
+  /// 1 or 2. Unset, it follows from k and the rate, as in the standard.
   std::optional<int> base_graph = std::nullopt;
   /// 0 to 3. With several, as in HARQ, a codeword is n bits for each, and the decoder joins them.
   std::vector<int> redundancy_versions = {0};

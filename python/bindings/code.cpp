@@ -39,6 +39,10 @@ void bind_code(nb::module_& module) {
           },
           "k"_a, "n"_a, "bits_per_symbol"_a, "base_graph"_a.none(), "versions"_a)
       .def_ro_static("max_llr", &Ldpc::kMaxLlr)
+      .def_prop_ro("k", &Ldpc::k)
+      .def_prop_ro("n", &Ldpc::n)
+      .def_prop_ro("length", &Ldpc::length)
+      .def_prop_ro("bits_per_symbol", &Ldpc::bits_per_symbol)
       .def_prop_ro("base_graph", &Ldpc::base_graph)
       .def_prop_ro("lifting_size", &Ldpc::lifting_size)
       .def_prop_ro("state_size", &Ldpc::state_size)

@@ -56,6 +56,10 @@ def detect_block(
 
 class Ldpc:
     max_llr: float
+    k: int
+    n: int
+    length: int
+    bits_per_symbol: int
     base_graph: int
     lifting_size: int
     state_size: int

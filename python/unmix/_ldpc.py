@@ -63,28 +63,29 @@ class LDPC:
         redundancy_version: int | Sequence[int] = 0,
     ) -> None:
         versions = np.asarray(redundancy_version, object)
-        checked = [as_count("redundancy_version", each, least=0, most=3) for each in versions.flat]
-        self._arguments = (
+        self._versions = [
+            as_count("redundancy_version", each, least=0, most=3) for each in versions.flat
+        ]
+        self._native = _core.Ldpc(
             as_count("k", k),
             as_count("n", n),
             as_count("bits_per_symbol", bits_per_symbol),
             None if base_graph is None else as_count("base_graph", base_graph, most=2),
-            checked,
+            self._versions,
         )
-        self._native = _core.Ldpc(*self._arguments)
-        self._shape = (len(checked), self.n) if versions.ndim else (self.n,)
+        self._shape = (len(self._versions), self.n) if versions.ndim else (self.n,)
 
     @property
     def k(self) -> int:
-        return self._arguments[0]
+        return self._native.k
 
     @property
     def n(self) -> int:
-        return self._arguments[1]
+        return self._native.n
 
     @property
     def bits_per_symbol(self) -> int:
-        return self._arguments[2]
+        return self._native.bits_per_symbol
 
     @property
     def base_graph(self) -> int:
@@ -96,13 +97,12 @@ class LDPC:
 
     @property
     def redundancy_version(self) -> int | list[int]:
-        versions = self._arguments[4]
-        return [*versions] if len(self._shape) > 1 else versions[0]
+        return [*self._versions] if len(self._shape) > 1 else self._versions[0]
 
     @property
     def length(self) -> int:
         """All the bits sent: n for each redundancy version."""
-        return self.n * len(self._arguments[4])
+        return self._native.length
 
     def settings(self) -> dict[str, Any]:
         """The arguments that make this code."""

@@ -2,6 +2,7 @@
 #include "core/c_interface.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "code/kernels.h"
 #include "unmix/unmix.h"
@@ -30,13 +31,11 @@ Plan plan_of(const unmix_ldpc_config& config) {
   if (config.bits_per_symbol != 0)
     options.bits_per_symbol = size_from("bits_per_symbol", config.bits_per_symbol);
   if (config.base_graph != 0) options.base_graph = config.base_graph;
-  if (const std::size_t count = size_from("retransmissions", config.retransmissions); count > 0) {
-    if (count > std::size(config.later_versions))
-      refuse("retransmissions is ", count, "; it must be at most ",
-             std::size(config.later_versions));
-    options.redundancy_versions.insert(options.redundancy_versions.end(), config.later_versions,
-                                       config.later_versions + count);
-  }
+  const std::span later(config.later_versions);
+  const std::size_t count = size_from("retransmissions", config.retransmissions);
+  if (count > later.size())
+    refuse("retransmissions is ", count, "; it must be at most ", later.size());
+  for (const int version : later.first(count)) options.redundancy_versions.push_back(version);
   return {size_from("k", config.k), size_from("n", config.n), options};
 }
 
@@ -68,13 +67,11 @@ bool encode_with(const unmix_ldpc& code, const std::uint8_t* bits, std::size_t b
   });
 }
 
-/// Runs both jobs on enough blocks of zeros to fill every slot.
+/// Blocks of NaN take the memory of every slot, and no iteration.
 std::size_t measure_workspace(const unmix_ldpc& code) {
-  const std::vector<float> llr(code.plan.schedule.slots * code.plan.length, -1);
-  unmix_ldpc once = code;
-  once.options.iterations = 1;
+  const std::vector<float> llr(code.plan.schedule.slots * code.plan.length, NAN);
   Scratch decoding;
-  decode_as<float>(once, {code.plan.schedule.slots, llr.data(), nullptr, nullptr, nullptr, nullptr},
+  decode_as<float>(code, {code.plan.schedule.slots, llr.data(), nullptr, nullptr, nullptr, nullptr},
                    decoding);
   Scratch encoding;
   encode_with(code, nullptr, 0, nullptr, encoding);

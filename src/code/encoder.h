@@ -25,10 +25,11 @@ class Encoder {
       : plan_(plan),
         z_(plan.graph.z),
         stride_(2 * z_ + V::kWidth),
+        doubled_size_((plan.graph.message_columns + code::Graph::kCoreRows) * stride_),
         word_(scratch.take<std::uint8_t>(plan.graph.columns() * z_ + V::kWidth)),
-        doubled_(scratch.take<std::uint8_t>(plan.graph.columns() * stride_)),
+        doubled_(scratch.take<std::uint8_t>(doubled_size_)),
         selected_(scratch.take<std::uint8_t>(plan.length)) {
-    std::fill_n(doubled_, plan.graph.columns() * stride_, 0);
+    std::fill_n(doubled_, doubled_size_, 0);
   }
 
   void encode(const std::uint8_t* bits, std::uint8_t* codeword) {
@@ -88,6 +89,7 @@ class Encoder {
   const code::Plan& plan_;
   std::size_t z_;
   std::size_t stride_;
+  std::size_t doubled_size_;  ///< A later parity column is in one row only, which does not read it
   std::uint8_t* word_;
   std::uint8_t* doubled_;
   std::uint8_t* selected_;

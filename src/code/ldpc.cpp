@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "code/kernels.h"
+#include "core/checks.h"
 #include "core/parallel.h"
 #include "core/refuse.h"
 
@@ -15,11 +16,6 @@ std::size_t count_blocks(const char* name, std::size_t size, std::size_t block) 
   if (size % block != 0)
     refuse(name, " has ", size, " elements; it must be a whole number of blocks of ", block);
   return size / block;
-}
-
-void check_room(const char* name, std::size_t size, std::size_t needed, bool is_optional = true) {
-  if (size != needed && !(size == 0 && is_optional))
-    refuse(name, " has ", size, " elements; this call needs ", needed);
 }
 
 /// Calls `work(first, end, scratch)` on ranges of blocks with about this many edges in all.
@@ -50,7 +46,8 @@ std::size_t Ldpc::state_size() const { return plan_->state_size(); }
 void Ldpc::encode(std::span<const std::uint8_t> bits, std::span<std::uint8_t> codewords,
                   const Execution& execution) const {
   const std::size_t blocks = count_blocks("bits", bits.size(), k());
-  check_room("codewords", codewords.size(), blocks * length(), false);
+  check_output_size("codewords", codewords.size(), blocks * length());
+  if (codewords.size() != blocks * length()) refuse("the output codewords is required");
   const auto work = [&](std::size_t first, std::size_t end, Scratch& scratch) {
     const auto own = bits.subspan(first * k(), (end - first) * k());
     const bool is_binary = dispatch(active_isa(), [&](auto tag) {
@@ -67,12 +64,13 @@ std::size_t Ldpc::decode(std::span<const T> llr, const DecodingSpans<T>& out,
                          const DecodeOptions& options, const Execution& execution) const {
   validate(options, !Precision<T>);
   const std::size_t blocks = count_blocks("llr", llr.size(), length());
-  check_room("out.bits", out.bits.size(), blocks * k());
-  check_room("out.llr", out.llr.size(), blocks * k());
-  check_room("out.extrinsic", out.extrinsic.size(), blocks * length());
-  check_room("out.iterations", out.iterations.size(), blocks);
-  check_room("out.status", out.status.size(), blocks, false);
-  check_room("out.state", out.state.size(), blocks * state_size());
+  check_output_size("bits", out.bits.size(), blocks * k());
+  check_output_size("llr", out.llr.size(), blocks * k());
+  check_output_size("extrinsic", out.extrinsic.size(), blocks * length());
+  check_output_size("iterations", out.iterations.size(), blocks);
+  check_output_size("status", out.status.size(), blocks);
+  check_output_size("state", out.state.size(), blocks * state_size());
+  if (out.status.size() != blocks) refuse("the output status is required");
   const DecodeJob<T> job{*plan_, options, llr.data(), out};
   std::atomic<std::size_t> failures = 0;
   const auto work = [&](std::size_t first, std::size_t end, Scratch& scratch) {

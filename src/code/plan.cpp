@@ -15,7 +15,7 @@ void check_sizes(std::size_t k, std::size_t n, const LdpcOptions& options) {
   if (k < Ldpc::kMinK || k > Ldpc::kMaxK)
     refuse("k is ", k, "; a code block has ", Ldpc::kMinK, " to ", Ldpc::kMaxK, " bits");
   if (n > Ldpc::kMaxN) refuse("n is ", n, "; it must be at most ", Ldpc::kMaxN);
-  // TS 38.214 clause 5.1.3 lets a receiver skip a block of a higher rate.
+  // The highest rate of NR is 948/1024, which the rounding of a block's size can pass a little.
   if (const std::size_t least = divide_up(100 * k, 95); n < least)
     refuse("n is ", n, "; the rate k / n must be at most 0.95, so k = ", k, " needs n of ", least,
            " or more");
@@ -32,7 +32,7 @@ void check_sizes(std::size_t k, std::size_t n, const LdpcOptions& options) {
   }
 }
 
-/// Clause 6.2.2.
+/// The standard gives short blocks and low rates the second base graph.
 Graph graph_for(std::size_t k, std::size_t n, const LdpcOptions& options) {
   check_sizes(k, n, options);
   const bool is_second = k <= 292 || (k <= 3824 && 100 * k <= 67 * n) || 4 * k <= n;

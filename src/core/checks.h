@@ -17,6 +17,12 @@ inline void check_variance(const ArrayView& variance, const char* name) {
   }
 }
 
+/// An output that is not wanted is left empty.
+inline void check_output_size(const char* name, std::size_t size, std::size_t needed) {
+  if (size != 0 && size != needed)
+    refuse("the output ", name, " has ", size, " elements; it needs ", needed);
+}
+
 inline void check_damping(double damping) {
   if (!(damping >= 0 && damping < 1)) {
     refuse("damping is ", damping, "; the weight on the old value must be at least 0 and below 1");

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <atomic>
 
+#include "core/checks.h"
 #include "core/parallel.h"
 #include "core/refuse.h"
 #include "core/scratch.h"
@@ -19,9 +20,7 @@ using namespace detection;
 template <class Element>
 void check_output(const char* name, std::span<Element> output, std::size_t size,
                   const ArrayView& prior) {
-  if (!output.empty() && output.size() != size) {
-    refuse("the output ", name, " has ", output.size(), " elements; it needs ", size);
-  }
+  check_output_size(name, output.size(), size);
   const auto bytes = std::as_bytes(output);
   const std::less<> before;
   if (!before(prior.data(), bytes.data()) && before(prior.data(), bytes.data() + bytes.size())) {

@@ -76,7 +76,7 @@ Job make_job(const Plan& plan, const DetectProblem& problem, const Batch& batch,
              const decltype(Job::out)& out) {
   const auto antennas = static_cast<std::size_t>(problem.h.shape().from_end(2));
   const auto streams = static_cast<std::size_t>(problem.h.shape().from_end(1));
-  return {
+  Job job{
       .plan = plan,
       .antennas = antennas,
       .streams = streams,
@@ -89,9 +89,9 @@ Job make_job(const Plan& plan, const DetectProblem& problem, const Batch& batch,
                  matrix_layout(problem.noise_cov, 2, antennas, antennas),
                  matrix_layout(problem.h_error, 2, antennas, streams),
                  matrix_layout(problem.prior_llr, 2, streams, plan.bits_per_symbol)},
-      .out = out,
-      .effort = plan.efforts(antennas, streams, static_cast<bool>(problem.prior_llr),
-                             static_cast<bool>(problem.h_error))[0]};
+      .out = out};
+  job.effort = efforts_of(job)[0];
+  return job;
 }
 
 /// Tasks of about 0.2 ms hide the cost of waking a thread. Each sets up its channels anew, so they

@@ -55,16 +55,16 @@ class CodedLink {
     link_.transmit(words_, sent_);
   }
 
-  void receive(const Detector& detector, CodedTallies& tallies) {
+  void receive(std::size_t method, CodedTallies& tallies) {
     std::size_t blocks = sent_.count / vectors_a_block_;
     std::iota(open_, open_ + blocks, 0);
-    detect(detector, sent_, nullptr);
+    link_.detect(method, sent_, nullptr, status_);
     count_before_decoding(blocks, tallies.detection);
     blocks = decode(sent_.llr, blocks, model_.rounds == 1, tallies);
     for (int round = 2; blocks > 0; ++round) {
       heartbeat();
       gather_open(blocks);
-      detect(detector, retried_, priors_);
+      link_.detect(method, retried_, priors_, status_);
       blocks = decode(retried_.llr, blocks, round == model_.rounds, tallies);
     }
   }
@@ -117,18 +117,6 @@ class CodedLink {
     }
   }
 
-  void detect(const Detector& detector, const simulation::Vectors& vectors, const float* priors) {
-    const auto [count, span, antennas, streams, bits] =
-        std::tie(vectors.count, vectors.span, vectors.antennas, vectors.streams, vectors.bits);
-    DetectProblem problem{.y = {vectors.y, {count / span, span, antennas}},
-                          .h = {vectors.h, {count / span, 1, antennas, streams}},
-                          .noise = link_.noise};
-    if (priors != nullptr) problem.prior_llr = {priors, {count / span, span, streams, bits}};
-    const DetectionSpans<float> out{.extrinsic = {vectors.llr, count * streams * bits},
-                                    .status = {status_, count}};
-    detector.run(problem, out, {.threads = 1});
-  }
-
   /// A block's vectors need not be independent, so they make one trial.
   void count_before_decoding(std::size_t blocks, DetectionTallies& tallies) const {
     for (std::size_t block = 0; block < blocks; ++block) {
@@ -148,7 +136,7 @@ class CodedLink {
   /// next round, and their number is returned.
   std::size_t decode(float* llr, std::size_t blocks, bool is_last, CodedTallies& tallies) {
     for (std::size_t i = 1; padded_ > length_ && i < blocks; ++i)
-      std::copy_n(llr + i * padded_, length_, llr + i * length_);
+      std::copy(llr + i * padded_, llr + i * padded_ + length_, llr + i * length_);
     model_.code.decode<float>({llr, blocks * length_},
                               {.bits = {decoded_, blocks * k_},
                                .extrinsic = {extrinsic_, is_last ? 0 : blocks * length_},
@@ -221,7 +209,7 @@ std::vector<CodedTallies> simulate(const CodedLinkModel& coded,
       heartbeat();
       chunk.transmit(std::min(chunk.most_blocks(), blocks - done));
       for (std::size_t method = 0; method < methods.size(); ++method)
-        chunk.receive(link.detectors[method], tallies[method]);
+        chunk.receive(method, tallies[method]);
     }
   });
   return tallies;

@@ -52,10 +52,10 @@ Link::Link(const LinkModel& model, const std::vector<DetectOptions>& methods, co
   double energy = 0;
   for (const auto& point : points_)
     energy += std::norm(point) / static_cast<double>(points_.size());
-  noise = 2 * energy * static_cast<double>(model.streams) * std::pow(10, -model.snr_db / 10);
-  detectors.reserve(methods.size());
+  noise_ = 2 * energy * static_cast<double>(model.streams) * std::pow(10, -model.snr_db / 10);
+  detectors_.reserve(methods.size());
   for (const DetectOptions& options : methods)
-    detectors.emplace_back(std::vector{model.modulation}, options);
+    detectors_.emplace_back(std::vector{model.modulation}, options);
 }
 
 std::size_t Link::vectors_at_once() const {
@@ -107,8 +107,22 @@ void Link::transmit(const std::uint32_t* labels, const Vectors& vectors) const {
     vectors.x[i] = points_[index];
   }
   dispatch(active_isa(), [&](auto tag) {
-    Kernels<tag>::transmit(vectors, static_cast<float>(std::sqrt(noise / 2)));
+    Kernels<tag>::transmit(vectors, static_cast<float>(std::sqrt(noise_ / 2)));
   });
+}
+
+std::size_t Link::detect(std::size_t method, const Vectors& vectors, const float* priors,
+                         Status* status) const {
+  const std::size_t channels = vectors.count / vectors.span;
+  DetectProblem problem{.y = {vectors.y, {channels, vectors.span, vectors.antennas}},
+                        .h = {vectors.h, {channels, 1, vectors.antennas, vectors.streams}},
+                        .noise = noise_};
+  if (priors != nullptr)
+    problem.prior_llr = {priors, {channels, vectors.span, vectors.streams, vectors.bits}};
+  const DetectionSpans<float> out{
+      .extrinsic = {vectors.llr, vectors.count * vectors.streams * vectors.bits},
+      .status = {status, vectors.count}};
+  return detectors_[method].run(problem, out, {.threads = 1});
 }
 
 void count_errors(const Vectors& vectors, std::size_t first, std::size_t end,

@@ -48,15 +48,21 @@ class Link {
   void draw_noise(const Vectors& vectors);
   /// After both: sends the points that the low bits of these words name.
   void transmit(const std::uint32_t* labels, const Vectors& vectors) const;
+  /// Writes one method's extrinsic LLRs to the vectors, and returns how many have a status.
+  /// `priors` may be null.
+  std::size_t detect(std::size_t method, const Vectors& vectors, const float* priors,
+                     Status* status) const;
+
+  std::size_t methods() const { return detectors_.size(); }
 
   RandomStream random;
-  double noise;
-  std::vector<Detector> detectors;
 
  private:
   const LinkModel& model_;
   std::vector<std::complex<float>> points_;
   double level_;  ///< Of the caller's channels
+  double noise_;
+  std::vector<Detector> detectors_;
 };
 
 }  // namespace unmix::simulation

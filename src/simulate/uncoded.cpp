@@ -9,11 +9,10 @@ std::vector<DetectionTallies> run_uncoded(simulation::Link link, std::size_t tot
   const std::size_t most = link.vectors_at_once();
   Scratch scratch;
   simulation::Vectors vectors = link.take_vectors(most, 1, scratch);
-  const std::size_t antennas = vectors.antennas;
   const std::size_t streams = vectors.streams;
   auto* const labels = scratch.take<std::uint32_t>(most * streams);
   auto* const status = scratch.take<Status>(most);
-  std::vector<DetectionTallies> tallies(link.detectors.size());
+  std::vector<DetectionTallies> tallies(link.methods());
   for (std::size_t done = 0; done < total; done += vectors.count) {
     report_done(done);
     heartbeat();
@@ -22,15 +21,10 @@ std::vector<DetectionTallies> run_uncoded(simulation::Link link, std::size_t tot
     link.draw_noise(vectors);
     link.random.fill_bits(labels, count * streams);
     link.transmit(labels, vectors);
-    const DetectProblem problem{.y = {vectors.y, {count, antennas}},
-                                .h = {vectors.h, {count, antennas, streams}},
-                                .noise = link.noise};
-    const DetectionSpans<float> out{.llr = {vectors.llr, count * streams * vectors.bits},
-                                    .status = {status, count}};
     for (std::size_t method = 0; method < tallies.size(); ++method) {
       Tally& flagged = tallies[method].flagged;
       flagged.squares = flagged.sum +=
-          static_cast<double>(link.detectors[method].run(problem, out, {.threads = 1}));
+          static_cast<double>(link.detect(method, vectors, nullptr, status));
       simulation::count_errors(vectors, 0, count, tallies[method]);
     }
   }

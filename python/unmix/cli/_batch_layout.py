@@ -2,12 +2,14 @@
 
 import enum
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
 import typer
 from numpy.typing import NDArray
 
+from ..io import write_arrays
 from ._inputs import Inputs
 
 
@@ -36,6 +38,18 @@ def from_batch_first(array: NDArray[Any], batch_axes: int, batch: Batch) -> NDAr
     if batch is Batch.first:
         return array
     return array.transpose(*range(batch_axes, array.ndim), *reversed(range(batch_axes)))
+
+
+def write_in_layout(
+    path: Path,
+    arrays: Mapping[str, NDArray[Any]],
+    batch_axes: int,
+    batch: Batch,
+    threads: int | None,
+) -> None:
+    """Write results whose batch comes first, with it where the inputs had theirs."""
+    arranged = {name: from_batch_first(each, batch_axes, batch) for name, each in arrays.items()}
+    write_arrays(path, arranged, threads)
 
 
 def without_matlab_padding(array: NDArray[Any], own_axes: int) -> NDArray[Any]:

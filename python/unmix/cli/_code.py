@@ -9,14 +9,14 @@ from numpy.typing import NDArray
 
 from .._constellation import constellation
 from .._ldpc import LDPC
-from ..io import ARRAY_OUTPUTS, check_output, write_arrays
+from ..io import ARRAY_OUTPUTS, check_output
 from ._batch_layout import (
     Batch,
     BatchOption,
     arrange_vectors,
-    from_batch_first,
     infer_batch,
     to_batch_first,
+    write_in_layout,
 )
 from ._console import Force, Json, Quiet, Threads, finish, progress_bar
 from ._inputs import Inputs
@@ -61,7 +61,7 @@ def encode(
     check_output(output, ARRAY_OUTPUTS, inputs=inputs.paths, force=force)
     layout, messages = arrange_vectors(inputs, "bits", code.k, batch)
     codewords = code.encode(messages, threads=threads)
-    _write(output, {"codewords": codewords}, messages.ndim - 1, layout, threads)
+    write_in_layout(output, {"codewords": codewords}, messages.ndim - 1, layout, threads)
     finish(_summary(inputs, code, messages.size // code.k, output), None, as_json, quiet)
 
 
@@ -110,7 +110,7 @@ def decode(
     seconds = time.perf_counter() - start
     if output is not None:
         arrays = {name: getattr(result, name) for name in names}
-        _write(output, arrays, result.status.ndim, layout, threads)
+        write_in_layout(output, arrays, result.status.ndim, layout, threads)
     summary = _summary(inputs, code, result.status.size, output) | {"seconds": seconds}
     finish(summary, result.status, as_json, quiet)
 
@@ -139,13 +139,6 @@ def _blocks(inputs: Inputs, code: LDPC, batch: Batch | None) -> tuple[Batch, NDA
             "[..., streams, bits] for the modulation that -m names, in whole codewords"
         )
     return layout, blocks
-
-
-def _write(
-    output: Path, arrays: dict[str, Any], batch_axes: int, layout: Batch, threads: int | None
-) -> None:
-    arranged = {name: from_batch_first(each, batch_axes, layout) for name, each in arrays.items()}
-    write_arrays(output, arranged, threads)
 
 
 def _summary(inputs: Inputs, code: LDPC, blocks: int, output: Path | None) -> dict[str, Any]:

@@ -9,7 +9,7 @@ import typer
 
 from .._constellation import Constellation
 from .._detect import Detection, Modulation, detect
-from ..io import ARRAY_OUTPUTS, IQ, ArrayFile, check_output, write_arrays
+from ..io import ARRAY_OUTPUTS, IQ, ArrayFile, check_output
 from ._batch_layout import (
     Batch,
     BatchOption,
@@ -17,6 +17,7 @@ from ._batch_layout import (
     infer_batch,
     to_batch_first,
     without_matlab_padding,
+    write_in_layout,
 )
 from ._console import Force, Json, Quiet, Threads, finish, progress_bar
 from ._inputs import Inputs
@@ -127,7 +128,10 @@ def command(
         words = (" ".join("".join(map(str, symbol)) for symbol in bits) for bits in first_bits)
         summary["first_bits"] = " | ".join(words)
     else:
-        _write(output, result, layout, threads)
+        held = {
+            name: getattr(result, name) for name in Detection.__slots__ if hasattr(result, name)
+        }
+        write_in_layout(output, held, result.status.ndim, layout, threads)
         summary["output"] = str(output)
     finish(summary, result.status, as_json, quiet)
 
@@ -194,13 +198,3 @@ def _arrange(inputs: Inputs, batch: Batch | None) -> tuple[Batch, dict[str, Any]
     return layout, {
         role: to_batch_first(array, _OWN_AXES[role], layout) for role, array in arrays.items()
     }
-
-
-def _write(output: Path, result: Detection, layout: Batch, threads: int | None) -> None:
-    held = [name for name in Detection.__slots__ if hasattr(result, name)]
-    axes = result.status.ndim
-    write_arrays(
-        output,
-        {name: from_batch_first(getattr(result, name), axes, layout) for name in held},
-        threads,
-    )

@@ -13,8 +13,8 @@ from .._operators import DCT, Fourier, Hadamard, Operator
 from .._priors import Quantised
 from .._recover import recover
 from .._unfolded import Unfolded
-from ..io import ARRAY_OUTPUTS, COLUMN_MAJOR, IMAGES, check_output, write_arrays
-from ._batch_layout import BatchOption, arrange_vectors, from_batch_first
+from ..io import ARRAY_OUTPUTS, COLUMN_MAJOR, IMAGES, check_output
+from ._batch_layout import BatchOption, arrange_vectors, write_in_layout
 from ._console import Force, Json, Quiet, Threads, finish, progress_bar
 from ._inputs import Inputs
 
@@ -122,14 +122,7 @@ def command(
         "output": None if output is None else str(output),
     }
     if output is not None:
-        write_arrays(
-            output,
-            {
-                name: from_batch_first(each, measured.ndim - 1, layout)
-                for name, each in results.items()
-            },
-            threads,
-        )
+        write_in_layout(output, results, measured.ndim - 1, layout, threads)
     finish(summary, results["status"], as_json, quiet)
 
 
