@@ -19,13 +19,11 @@ HWY_INLINE int rounded_within(float value, float most) {
 template <Llr T>
 HWY_NOINLINE bool to_counts(const T* HWY_RESTRICT llr, std::size_t size, float scale,
                             code::Count* HWY_RESTRICT counts) {
-  constexpr float kInfinity = std::numeric_limits<float>::infinity();
   int nans = 0;
   for (std::size_t i = 0; i < size; ++i) {
     const auto value = static_cast<float>(llr[i]);
     nans += static_cast<int>(std::isnan(value));
-    const float most =
-        std::abs(value) == kInfinity ? float{code::kKnown} : float{code::kMostReceived};
+    const float most = std::isinf(llr[i]) ? float{code::kKnown} : float{code::kMostReceived};
     counts[i] = static_cast<code::Count>(rounded_within(value * scale, most));
   }
   return nans == 0;

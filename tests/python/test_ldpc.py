@@ -86,6 +86,9 @@ def test_a_huge_llr_can_be_overruled_and_an_infinite_one_cannot():
     wrong = 1 - 2.0 * bits[:, place]
     llr[:, 0] = 1e30 * wrong
     assert lost(code, bits, llr) == 0
+    beyond_single = llr.astype(float)
+    beyond_single[:, 0] = 1e300 * wrong
+    assert lost(code, bits, beyond_single) == 0
     llr[:, 0] = np.inf * wrong
     decoding = code.decode(llr)
     assert (decoding.bits[:, place] != bits[:, place]).all()
